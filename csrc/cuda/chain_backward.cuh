@@ -6,8 +6,9 @@
 
 #include <cooperative_groups.h>
 
-#include "common/states.h"
-#include "cuda/stored_filters.cuh"
+#include "cuda/filter_map.cuh"
+#include "cuda/history.cuh"
+#include "cuda/iac_tile.cuh"
 
 namespace deblurkit::gpu {
 
@@ -37,7 +38,7 @@ struct BackwardChain {
   using S = typename Filters::S;
 
   Filters filters;
-  FilterMap<T> grad_filters;  // null if not wanted
+  FilterMap<T> grad_filters;  // of this launch's iterations; null if not wanted
   Tiling tiling;
   States<S> states;
   States<S> sent;  // to state n by each vertical tap of iteration n
@@ -85,12 +86,13 @@ struct BackwardChain {
     }
     if (!grad_filters.data || site.channel >= tiling.channels) return;
     const S grad_total = grad_before_activation(n + 1, site);
+    T* to = grad_filters.at(site.image, site.channel, site.y, site.x);
     for (int tap = 0; tap < size; ++tap) {
       const S vertical = exchange.at(size, tiling.beside(site, tap - radius), site.tile_lane);
-      *grad_filters.at(n, tap, site) = narrow<T>(grad_vertical * input(n, site, tap - radius));
-      *grad_filters.at(n, size + tap, site) = narrow<T>(grad_total * vertical);
+      assign(to[grad_filters.tap(n - first, tap)], grad_vertical * input(n, site, tap - radius));
+      assign(to[grad_filters.tap(n - first, size + tap)], grad_total * vertical);
     }
-    *grad_filters.at(n, 2 * size, site) = narrow<T>(grad_total);
+    assign(to[grad_filters.tap(n - first, 2 * size)], grad_total);
   }
 
   DEBLURKIT_DEVICE void iterate(const Tile& tile, int64_t n) const {
@@ -131,15 +133,15 @@ BackwardChain<Filters> backward_chain(const Context& context, const Filters& fil
                                       const View& grad, const View& history, const View& grad_x, double slope) {
   using S = typename Filters::S;
   const int64_t iterations = history.size[0] - 1, sent_size = tiling.kernel_size * tiling.state_size;
-  const States<S> states{static_cast<S*>(history.data), tiling.state_size, true, static_cast<S>(slope)};
-  const States<S> sent{static_cast<S*>(context.allocate(2 * sent_size * sizeof(S))), sent_size, false, 1};
+  const auto states = states_in<S>(context, history, tiling.state_size, slope);
+  const States<S> sent{scratch<S>(context, 2 * sent_size), sent_size, false, 1};
   return {filters, grad_filters, tiling, states, sent, grad, grad_x, iterations, 0, iterations};
 }
 
 template <class Filters>
 void launch_backward(const Context& context, const BackwardChain<Filters>& chain) {
   launch_resident(context, backward_kernel<Filters>, chain.tiling.tiles,
-                  Filters::shared_bytes(chain.tiling.kernel_size + 1), chain);
+                  {kThreads, Filters::shared_bytes(chain.tiling.kernel_size + 1)}, chain);
 }
 
 }  // namespace deblurkit::gpu

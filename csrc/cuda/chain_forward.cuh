@@ -3,7 +3,7 @@
 
 #include <cooperative_groups.h>
 
-#include "common/states.h"
+#include "cuda/history.cuh"
 #include "cuda/iac_tile.cuh"
 
 namespace deblurkit::gpu {
@@ -85,9 +85,8 @@ template <class Filters>
 void launch_forward(const Context& context, const Filters& filters, const Tiling& tiling, int64_t iterations,
                     const View& x, const View& out, const View& history, double slope) {
   using S = typename Filters::S;
-  void* memory = history.data ? history.data : context.allocate(2 * tiling.state_size * sizeof(S));
-  const States<S> states{static_cast<S*>(memory), tiling.state_size, history.data != nullptr, static_cast<S>(slope)};
-  launch_resident(context, forward_kernel<Filters>, tiling.tiles, Filters::shared_bytes(1),
+  const auto states = states_in<S>(context, history, tiling.state_size, slope);
+  launch_resident(context, forward_kernel<Filters>, tiling.tiles, {kThreads, Filters::shared_bytes(1)},
                   ForwardChain<Filters>{filters, tiling, states, x, out, iterations});
 }
 

@@ -23,7 +23,7 @@ __global__ void __launch_bounds__(kThreads) haar_idwt_kernel(HaarArguments<T> jo
 }
 
 template <int N, class T>
-void launch(const Context& context, const HaarArguments<T>& job) {
+void start(const Context& context, const HaarArguments<T>& job) {
   launch_items(context, haar_idwt_kernel<T, N>, job.blocks() / N, job);
 }
 
@@ -31,7 +31,7 @@ void launch(const Context& context, const HaarArguments<T>& job) {
 
 void haar_idwt(const Context& context, View bands, View image, bool adjoint, bool channels_last) {
   with_haar_arguments(image, bands, adjoint, channels_last,
-                      [&](auto job, auto packet) { launch<decltype(packet)::value>(context, job); });
+                      [&](auto job, auto packet) { start<decltype(packet)::value>(context, job); });
 }
 
 }  // namespace deblurkit::gpu

@@ -6,27 +6,10 @@
 #pragma once
 
 #include "common/planes.h"
+#include "cuda/divisor.cuh"
 #include "cuda/scalar.cuh"
 
 namespace deblurkit::gpu {
-
-// Division of numbers below 2³¹ by a multiplication (Granlund and Montgomery).
-struct Divisor {
-  int value, shift;
-  uint32_t multiplier;
-
-  static Divisor of(int64_t value) {
-    int shift = 0;
-    while (int64_t{1} << shift < value) ++shift;
-    return {static_cast<int>(value), shift, static_cast<uint32_t>((((int64_t{1} << shift) - value) << 32) / value + 1)};
-  }
-
-  DEBLURKIT_DEVICE int divide(int number, int& remainder) const {
-    const int quotient = static_cast<int>((__umulhi(number, multiplier) + number) >> shift);
-    remainder = number - quotient * value;
-    return quotient;
-  }
-};
 
 struct Tile {
   int64_t start;     // the first pixel that exists, counted over all planes
@@ -42,9 +25,7 @@ struct Site {
   int64_t offset;  // in a state
   bool owned;
 
-  DEBLURKIT_DEVICE int64_t offset_in(const View& map) const {
-    return image * map.stride[0] + channel * map.stride[1] + y * map.stride[2] + x * map.stride[3];
-  }
+  DEBLURKIT_DEVICE int64_t offset_in(const View& map) const { return gpu::offset_in(map, image, channel, y, x); }
 };
 
 struct Tiling {

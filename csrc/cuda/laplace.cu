@@ -5,43 +5,48 @@
 namespace deblurkit::gpu {
 namespace {
 
+// A thread goes this far down a column of packets, so it loads little more than one row for each that it stores.
+constexpr int kRun = 4;
+
 template <class T>
 struct LaplaceArguments {
   const T* x;
   T* out;
   Planes planes;
   Accumulator<T> centre;
+
+  DEBLURKIT_INLINE int64_t runs() const { return divide_up(planes.height, kRun); }  // down one plane
+  DEBLURKIT_INLINE int64_t columns() const { return planes.groups * planes.batch * runs() * planes.line(); }
 };
 
-template <class T, int N>
+// In a plane of one lane, a packet's own elements are each other's neighbours, and it needs only one more on each side.
+template <class T, int N, bool OneLane>
 __global__ void __launch_bounds__(kThreads) laplace_kernel(LaplaceArguments<T> job) {
   using S = Accumulator<T>;
-  const int64_t line = job.planes.line(), lanes = job.planes.lanes;
-  for_each_item(job.planes.size() / N, [&](int64_t packet) {
-    const int64_t at = packet * N, row = at / line, offset = at - row * line, y = row % job.planes.height;
-    const bool has_left = offset >= lanes, has_right = offset + (lanes == 1 ? N : lanes) < line;
-    S result[N] = {};
-#pragma unroll
-    for (int step = -1; step <= 1; ++step) {
-      const T* from = job.x + at + (replicate(y + step, job.planes.height) - y) * line;
-      S left[N], middle[N], right[N];
-      load_packet<N>(from, middle);
-      if (lanes == 1) {  // the packet's own elements are each other's neighbours
-        left[0] = widen(from[has_left ? -1 : 0]);
-        right[N - 1] = widen(from[has_right ? N : N - 1]);
-#pragma unroll
-        for (int i = 1; i < N; ++i) left[i] = middle[i - 1], right[i - 1] = middle[i];
-      } else {
-        load_packet<N>(has_left ? from - lanes : from, left);
-        load_packet<N>(has_right ? from + lanes : from, right);
-      }
-#pragma unroll
-      for (int i = 0; i < N; ++i) {
-        result[i] -= left[i] + middle[i] + right[i];
-        if (step == 0) result[i] += job.centre * middle[i];
-      }
-    }
-    store_packet<N>(job.out + at, result);
+  using Side = Packet<T, OneLane ? 1 : N>;
+  const int64_t line = job.planes.line(), lanes = job.planes.lanes, height = job.planes.height;
+  for_each_item(job.columns() / N, [&](int64_t packet) {
+    const int64_t run = packet * N / line, offset = packet * N - run * line;
+    const int64_t plane = run / job.runs(), top = (run - plane * job.runs()) * kRun, first = plane * height * line + offset;
+    const int64_t left = offset >= lanes ? -lanes : 0, reach = OneLane ? N : lanes;
+    const int64_t right = offset + reach < line ? reach : OneLane ? N - 1 : 0;
+    const auto row = [&](int r) { return first + replicate(top + r - 1, height) * line; };
+
+    Packet<T, N> middles[kRun + 2];
+    Side lefts[kRun + 2], rights[kRun + 2];
+    S sums[kRun + 2][N];
+    unrolled<kRun + 2>([&](int r) { middles[r] = Packet<T, N>::read(job.x + row(r)); });
+    unrolled<kRun + 2>([&](int r) { lefts[r] = Side::read(job.x + row(r) + left), rights[r] = Side::read(job.x + row(r) + right); });
+    unrolled<kRun + 2>([&](int r) {
+      unrolled<N>([&](int i) {
+        sums[r][i] = middles[r][i] + (!OneLane ? lefts[r][i] : i > 0 ? middles[r][i - 1] : lefts[r][0]) +
+                     (!OneLane ? rights[r][i] : i + 1 < N ? middles[r][i + 1] : rights[r][0]);
+      });
+      if (r < 2 || top + r - 2 >= height) return;
+      Packet<T, N>::of([&](int i) {
+        return job.centre * middles[r - 1][i] - (sums[r - 2][i] + sums[r - 1][i] + sums[r][i]);
+      }).write(job.out + row(r - 1));
+    });
   });
 }
 
@@ -53,9 +58,10 @@ void laplace(const Context& context, View x, View out, bool residual, bool chann
   with_packet(x.dtype, run, {x.data, out.data}, [&](auto element, auto packet) {
     using T = decltype(element);
     constexpr int N = decltype(packet)::value;
-    launch_items(context, laplace_kernel<T, N>, planes.size() / N,
-                 LaplaceArguments<T>{static_cast<const T*>(x.data), static_cast<T*>(out.data), planes,
-                                     static_cast<Accumulator<T>>(laplace_centre(residual))});
+    const LaplaceArguments<T> job{static_cast<const T*>(x.data), static_cast<T*>(out.data), planes,
+                                  static_cast<Accumulator<T>>(laplace_centre(residual))};
+    const auto kernel = planes.lanes == 1 ? laplace_kernel<T, N, (N > 1)> : laplace_kernel<T, N, false>;
+    launch_items(context, kernel, job.columns() / N, job);
   });
 }
 

@@ -1,4 +1,4 @@
-// Launching kernels. Each takes one struct of arguments, runs in blocks of kThreads, and fits any size of grid.
+// Launching kernels. Each takes one struct of arguments.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -13,19 +13,73 @@
 
 namespace deblurkit::gpu {
 
-constexpr int kThreads = 256;
+constexpr int kThreads = 256, kWarp = 32;
 
 #if defined(__CUDACC__)
 DEBLURKIT_DEVICE unsigned char* shared_memory() {
-  extern __shared__ __align__(128) unsigned char dynamic_shared_memory[];
+  extern __shared__ __align__(1024) unsigned char dynamic_shared_memory[];
   return dynamic_shared_memory;
 }
 #endif
+
+inline int tune(const char* name, int usual) { const char* text = getenv(name); return text ? atoi(text) : usual; }  // TUNING
 
 inline void check(cudaError_t error) {
   if (error == cudaSuccess) return;
   cudaGetLastError();
   throw std::runtime_error(std::string("CUDA: ") + cudaGetErrorString(error));
+}
+
+inline int device_attribute(const Context& context, cudaDeviceAttr attribute) {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, attribute, context.device));
+  return value;
+}
+
+template <class T>
+T* scratch(const Context& context, int64_t count) {
+  return static_cast<T*>(context.allocate(count * sizeof(T)));
+}
+
+template <class T>
+void clear(const Context& context, T* data, int64_t count) {
+  check(cudaMemsetAsync(data, 0, count * sizeof(T), static_cast<cudaStream_t>(context.stream)));
+}
+
+struct Block {
+  int threads = kThreads, shared_bytes = 0;
+};
+
+// How many such blocks the GPU holds at once, which may be none. It also grants the kernel its shared memory.
+template <class Arguments>
+int resident_blocks(const Context& context, void (*kernel)(Arguments), Block block = {}) {
+  constexpr int kSharedWithoutAsking = 48 << 10;
+  if (block.shared_bytes > kSharedWithoutAsking) {
+    const int most = device_attribute(context, cudaDevAttrMaxSharedMemoryPerBlockOptin);
+    if (block.shared_bytes > most) return 0;
+    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most));
+  }
+  int each = 0;
+  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, block.threads, block.shared_bytes));
+  return each * device_attribute(context, cudaDevAttrMultiProcessorCount);
+}
+
+// Blocks that wait for each other must start `together`, and be no more than resident_blocks.
+template <class Arguments>
+void launch(const Context& context, void (*kernel)(Arguments), int64_t blocks, Block block, bool together,
+            Arguments arguments) {
+  void* pointers[] = {&arguments};
+  const dim3 grid(static_cast<unsigned>(lesser<int64_t>(blocks, INT32_MAX))), threads(block.threads);
+  const auto stream = static_cast<cudaStream_t>(context.stream);
+  check(together ? cudaLaunchCooperativeKernel(kernel, grid, threads, pointers, block.shared_bytes, stream)
+                 : cudaLaunchKernel(kernel, grid, threads, pointers, block.shared_bytes, stream));
+}
+
+// For a kernel with grid-wide barriers that fits any number of blocks up to `wanted`.
+template <class Arguments>
+void launch_resident(const Context& context, void (*kernel)(Arguments), int64_t wanted, Block block,
+                     Arguments arguments) {
+  launch(context, kernel, lesser<int64_t>(wanted, resident_blocks(context, kernel, block)), block, true, arguments);
 }
 
 template <class Body>
@@ -37,28 +91,16 @@ DEBLURKIT_DEVICE void for_each_item(int64_t items, Body body) {
 // For a kernel that calls for_each_item(items, …).
 template <class Arguments>
 void launch_items(const Context& context, void (*kernel)(Arguments), int64_t items, Arguments arguments) {
-  void* pointers[] = {&arguments};
-  const auto blocks = static_cast<unsigned>(lesser<int64_t>(divide_up(items, kThreads), INT32_MAX));
-  check(cudaSetDevice(context.device));
-  check(cudaLaunchKernel(kernel, dim3(blocks), dim3(kThreads), pointers, 0, static_cast<cudaStream_t>(context.stream)));
+  launch(context, kernel, divide_up(items, kThreads), {}, false, arguments);
 }
 
-// For a kernel whose blocks wait for each other: at most `tiles` blocks, and no more than can be resident at once.
-template <class Arguments>
-void launch_resident(const Context& context, void (*kernel)(Arguments), int64_t tiles, int shared_bytes,
-                     Arguments arguments) {
-  constexpr int kSharedWithoutAsking = 48 << 10;
-  void* pointers[] = {&arguments};
-  int processors = 0, blocks_each = 0;
-  check(cudaSetDevice(context.device));
-  if (shared_bytes > kSharedWithoutAsking) {
-    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes));
+// Calls body(0) to body(Count - 1) with no loop left, so that arrays indexed by the argument stay in registers.
+template <int Count, class Body>
+DEBLURKIT_DEVICE void unrolled(const Body& body) {
+  if constexpr (Count > 0) {
+    unrolled<Count - 1>(body);
+    body(Count - 1);
   }
-  check(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, context.device));
-  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks_each, kernel, kThreads, shared_bytes));
-  const auto blocks = static_cast<unsigned>(lesser<int64_t>(tiles, processors * blocks_each));
-  check(cudaLaunchCooperativeKernel(kernel, dim3(blocks), dim3(kThreads), pointers, shared_bytes,
-                                    static_cast<cudaStream_t>(context.stream)));
 }
 
 }  // namespace deblurkit::gpu

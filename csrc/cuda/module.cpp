@@ -9,9 +9,10 @@ namespace py = pybind11;
 namespace deblurkit::gpu {
 namespace {
 
-// Python passes (device index, stream, a function from a byte count to a tensor) in place of the context.
-template <class... Arguments>
-auto with_context(void (*kernel)(const Context&, Arguments...)) {
+// Python passes (device index, stream, a function from a byte count to a tensor) in place of the context, with
+// that device current.
+template <class Result, class... Arguments>
+auto with_context(Result (*kernel)(const Context&, Arguments...)) {
   return [kernel](int device, uintptr_t stream, const py::function& allocate, Arguments... arguments) {
     py::list held;
     const Context context{device, reinterpret_cast<void*>(stream), [&](int64_t bytes) {
@@ -21,7 +22,7 @@ auto with_context(void (*kernel)(const Context&, Arguments...)) {
                             return reinterpret_cast<void*>(tensor.attr("data_ptr")().cast<uintptr_t>());
                           }};
     const py::gil_scoped_release unlocked;
-    kernel(context, arguments...);
+    return kernel(context, arguments...);
   };
 }
 
@@ -37,5 +38,8 @@ PYBIND11_MODULE(_cuda, module) {
       .def("haar_dwt", with_context(haar_dwt))
       .def("haar_idwt", with_context(haar_idwt))
       .def("laplace", with_context(laplace))
-      .def("bias_activate", with_context(bias_activate));
+      .def("bias_activate", with_context(bias_activate))
+      .def("has_hopper_kernels", with_context(hopper::is_available))
+      .def("hopper_forward", with_context(hopper::predict_iac_forward))
+      .def("hopper_backward", with_context(hopper::predict_iac_backward));
 }

@@ -11,39 +11,63 @@ namespace deblurkit::gpu {
 template <class T>
 constexpr int kWidePacket = sizeof(uint4) / sizeof(T);
 
-// N is 1 or kWidePacket<T>.
+// N elements as they lie in memory. A thread waits for a load only when it first takes an element out.
+template <class T, int N>
+struct Packet {
+  static constexpr int kBytes = N * sizeof(T);
+  using Bits = std::conditional_t<
+      kBytes == 2, unsigned short, std::conditional_t<kBytes == 4, unsigned, std::conditional_t<kBytes == 8, uint2, uint4>>>;
+  static_assert(sizeof(Bits) == kBytes);
+
+  Bits bits;
+
+  // These two are plain accesses of device memory, but ones that the compiler cannot split into narrower ones.
+  DEBLURKIT_DEVICE static Packet read(const T* from) { return {__ldca(reinterpret_cast<const Bits*>(from))}; }
+  DEBLURKIT_DEVICE void write(T* to) const { __stwb(reinterpret_cast<Bits*>(to), bits); }
+
+  // For what is needed once: the caches drop it first.
+  DEBLURKIT_DEVICE static Packet read_once(const T* from) { return {__ldcs(reinterpret_cast<const Bits*>(from))}; }
+  DEBLURKIT_DEVICE void write_once(T* to) const { __stcs(reinterpret_cast<Bits*>(to), bits); }
+
+  // Of value(0) to value(N - 1), rounded.
+  template <class Value>
+  DEBLURKIT_DEVICE static Packet of(Value value) {
+    Packet packet;
+    if constexpr (sizeof(T) == 2 && N > 1) {
+      decltype(narrow_pair<T>(0, 0)) pairs[N / 2];
+      unrolled<N / 2>([&](int i) { pairs[i] = narrow_pair<T>(value(2 * i), value(2 * i + 1)); });
+      memcpy(&packet.bits, pairs, kBytes);
+    } else {
+      T elements[N];
+      unrolled<N>([&](int i) { elements[i] = narrow<T>(value(i)); });
+      memcpy(&packet.bits, elements, kBytes);
+    }
+    return packet;
+  }
+
+  DEBLURKIT_DEVICE Accumulator<T> operator[](int index) const {
+    T elements[N];
+    memcpy(static_cast<void*>(elements), &bits, kBytes);
+    return widen(elements[index]);
+  }
+};
+
 template <int N, class T>
 DEBLURKIT_DEVICE void load_packet(const T* from, Accumulator<T>* values) {
-  if constexpr (N == 1) {
-    values[0] = widen(*from);
-  } else {
-    const uint4 bits = *reinterpret_cast<const uint4*>(from);
-    T elements[N];
-    memcpy(static_cast<void*>(elements), &bits, sizeof(bits));
-#pragma unroll
-    for (int i = 0; i < N; ++i) values[i] = widen(elements[i]);
-  }
+  const auto packet = Packet<T, N>::read(from);
+  unrolled<N>([&](int i) { values[i] = packet[i]; });
 }
 
 template <int N, class T>
 DEBLURKIT_DEVICE void store_packet(T* to, const Accumulator<T>* values) {
-  if constexpr (N == 1) {
-    *to = narrow<T>(values[0]);
-  } else {
-    T elements[N];
-#pragma unroll
-    for (int i = 0; i < N; ++i) elements[i] = narrow<T>(values[i]);
-    uint4 bits;
-    memcpy(&bits, elements, sizeof(bits));
-    *reinterpret_cast<uint4*>(to) = bits;
-  }
+  Packet<T, N>::of([&](int i) { return values[i]; }).write(to);
 }
 
-// Whether wide packets tile every run of `run` elements in these dense tensors.
-template <class T>
-bool fits_wide_packets(int64_t run, std::initializer_list<const void*> tensors) {
-  bool fits = run % kWidePacket<T> == 0;
-  for (const void* data : tensors) fits = fits && reinterpret_cast<uintptr_t>(data) % sizeof(uint4) == 0;
+// Whether packets of N tile every run of `run` elements in these dense tensors.
+template <class T, int N = kWidePacket<T>>
+bool fits_packets(int64_t run, std::initializer_list<const void*> tensors) {
+  bool fits = run % N == 0;
+  for (const void* data : tensors) fits = fits && reinterpret_cast<uintptr_t>(data) % (N * sizeof(T)) == 0;
   return fits;
 }
 
@@ -52,7 +76,7 @@ template <class Body>
 void with_packet(Dtype dtype, int64_t run, std::initializer_list<const void*> tensors, Body body) {
   with_type(dtype, [&](auto element) {
     using T = decltype(element);
-    if (fits_wide_packets<T>(run, tensors)) return body(element, std::integral_constant<int, kWidePacket<T>>{});
+    if (fits_packets<T>(run, tensors)) return body(element, std::integral_constant<int, kWidePacket<T>>{});
     body(element, std::integral_constant<int, 1>{});
   });
 }

@@ -21,7 +21,7 @@ struct PredictedFilters {
   int depth;
 
   static PredictedFilters of(const View& guide, const View& weight, const View& bias) {
-    if (!fits_wide_packets<T>(guide.size[1], {guide.data, weight.data})) {
+    if (!fits_packets<T>(guide.size[1], {guide.data, weight.data})) {
       throw std::invalid_argument("the rows of the guide and the weight must be whole, aligned packets");
     }
     return {static_cast<const T*>(guide.data), static_cast<const T*>(weight.data), static_cast<const S*>(bias.data),

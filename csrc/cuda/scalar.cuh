@@ -29,6 +29,16 @@ DEBLURKIT_DEVICE T narrow(Accumulator<T> value) {
   }
 }
 
+// Two conversions to half precision in one instruction.
+template <class T>
+DEBLURKIT_DEVICE auto narrow_pair(float first, float second) {
+  if constexpr (std::is_same_v<T, __half>) {
+    return __floats2half2_rn(first, second);
+  } else {
+    return __floats2bfloat162_rn(first, second);
+  }
+}
+
 // Calls body(T{}) with the element type of `dtype`.
 template <class Body>
 void with_type(Dtype dtype, Body body) {
@@ -40,23 +50,35 @@ void with_type(Dtype dtype, Body body) {
   }
 }
 
-// One element of a tensor whose type, known only at run time, accumulates in S.
+// Calls body(data) with the typed data of a tensor whose type, known only at run time, accumulates in S.
+template <class S, class Body>
+DEBLURKIT_DEVICE void with_data(const View& view, Body body) {
+  if (sizeof(S) == 8 || view.dtype == Dtype::float32) return body(static_cast<S*>(view.data));
+  if constexpr (sizeof(S) == 4) {
+    if (view.dtype == Dtype::float16) return body(static_cast<__half*>(view.data));
+    body(static_cast<__nv_bfloat16*>(view.data));
+  }
+}
+
+template <class T>
+DEBLURKIT_DEVICE void assign(T& element, Accumulator<T> value) {
+  element = narrow<T>(value);
+}
+
 template <class S>
 DEBLURKIT_DEVICE S read_element(const View& view, int64_t offset) {
-  if (sizeof(S) == 8 || view.dtype == Dtype::float32) return static_cast<const S*>(view.data)[offset];
-  if (view.dtype == Dtype::float16) return widen(static_cast<const __half*>(view.data)[offset]);
-  return widen(static_cast<const __nv_bfloat16*>(view.data)[offset]);
+  S value = 0;
+  with_data<S>(view, [&](auto* data) { value = widen(data[offset]); });
+  return value;
 }
 
 template <class S>
 DEBLURKIT_DEVICE void write_element(const View& view, int64_t offset, S value) {
-  if (sizeof(S) == 8 || view.dtype == Dtype::float32) {
-    static_cast<S*>(view.data)[offset] = value;
-  } else if (view.dtype == Dtype::float16) {
-    static_cast<__half*>(view.data)[offset] = narrow<__half>(static_cast<float>(value));
-  } else {
-    static_cast<__nv_bfloat16*>(view.data)[offset] = narrow<__nv_bfloat16>(static_cast<float>(value));
-  }
+  with_data<S>(view, [&](auto* data) { assign(data[offset], value); });
+}
+
+DEBLURKIT_DEVICE int64_t offset_in(const View& map, int64_t image, int64_t channel, int64_t y, int64_t x) {
+  return image * map.stride[0] + channel * map.stride[1] + y * map.stride[2] + x * map.stride[3];
 }
 
 }  // namespace deblurkit::gpu

@@ -1,25 +1,10 @@
-// Filters that lie in device memory, as (B, N, 2k+1, C, H, W) with any strides.
+// The tile kernels' source of filters for iac.
 #pragma once
 
+#include "cuda/filter_map.cuh"
 #include "cuda/iac_tile.cuh"
 
 namespace deblurkit::gpu {
-
-template <class T>
-struct FilterMap {
-  T* data;
-  int64_t stride[6];
-
-  static FilterMap of(const View& view) {
-    const int64_t* stride = view.stride;
-    return {static_cast<T*>(view.data), {stride[0], stride[1], stride[2], stride[3], stride[4], stride[5]}};
-  }
-
-  DEBLURKIT_DEVICE T* at(int64_t n, int tap, const Site& site) const {
-    const int64_t place = site.image * stride[0] + site.channel * stride[3] + site.y * stride[4] + site.x * stride[5];
-    return data + place + (n * stride[1] + tap * stride[2]);
-  }
-};
 
 // K is the kernel size, or 0 for any.
 template <class T, int K>
@@ -46,14 +31,7 @@ struct StoredFilters {
 
   // Each filter is needed once, so the load tells the cache to drop it first and keep the states.
   DEBLURKIT_DEVICE S tap(const Tiling&, int64_t n, int index, const Site& site) const {
-    const T* from = map.at(n, index, site);
-    if constexpr (std::is_same_v<T, __half>) {
-      return widen(__ushort_as_half(__ldcs(reinterpret_cast<const unsigned short*>(from))));
-    } else if constexpr (std::is_same_v<T, __nv_bfloat16>) {
-      return __uint_as_float(unsigned{__ldcs(reinterpret_cast<const unsigned short*>(from))} << 16);
-    } else {
-      return __ldcs(from);
-    }
+    return Packet<T, 1>::read_once(map.at(site.image, site.channel, site.y, site.x) + map.tap(n, index))[0];
   }
 
   DEBLURKIT_DEVICE Exchange<S> exchange(const Tiling& tiling, int) const {

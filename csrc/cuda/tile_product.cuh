@@ -71,14 +71,13 @@ struct PlainProduct {
   DEBLURKIT_DEVICE void add(const uint4* stage) {
 #pragma unroll 1
     for (int packet = 0; packet < kStagePackets; ++packet) {
-      const auto operand = [&](int index) { return reinterpret_cast<const T*>(stage + index * kStagePitch + packet); };
-      S weights[kColumnsEach][N];
+      const auto operand = [&](int index) { return Packet<T, N>{stage[index * kStagePitch + packet]}; };
+      Packet<T, N> weights[kColumnsEach];
 #pragma unroll
-      for (int j = 0; j < kColumnsEach; ++j) load_packet<N>(operand(Rows + column + 16 * j), weights[j]);
+      for (int j = 0; j < kColumnsEach; ++j) weights[j] = operand(Rows + column + 16 * j);
 #pragma unroll
       for (int i = 0; i < kRowsEach; ++i) {
-        S pixel[N];
-        load_packet<N>(operand(row + 16 * i), pixel);
+        const Packet<T, N> pixel = operand(row + 16 * i);
 #pragma unroll
         for (int j = 0; j < kColumnsEach; ++j) {
 #pragma unroll

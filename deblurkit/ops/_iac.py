@@ -10,7 +10,7 @@ from deblurkit.ops import reference
 from deblurkit.ops.checks import check_companion, check_feature_map, check_slope
 from deblurkit.ops.choice import choose_native, kernels_for
 from deblurkit.ops.history import check_history, empty_history, save_with_history
-from deblurkit.ops.layout import empty_in_layout_of
+from deblurkit.ops.layout import dense, empty_in_layout_of
 from deblurkit.ops.limits import kernel_size_limit
 from deblurkit.ops.registration import NativeOperator, needs_grad, reference_gradients
 
@@ -81,7 +81,7 @@ def _allocate(x: Tensor, filters: Tensor, negative_slope: float, record: bool) -
 def _fill(outputs: tuple[Tensor, Tensor], x: Tensor, filters: Tensor, negative_slope: float, record: bool) -> None:
     out, history = outputs
     lanes = history.shape[-1]
-    kernels_for(x).iac_forward(x, _readable(filters, lanes), out, history, negative_slope, lanes > 1)
+    kernels_for(x).iac_forward(dense(x), _readable(filters, lanes), out, history, negative_slope, lanes > 1)
 
 
 def _allocate_gradients(
@@ -98,7 +98,7 @@ def _fill_gradients(
 ) -> None:
     lanes = history.shape[-1]
     kernels_for(grad).iac_backward(
-        grad, _readable(filters, lanes), history.contiguous(), *outputs, negative_slope, lanes > 1
+        dense(grad), _readable(filters, lanes), history.contiguous(), *outputs, negative_slope, lanes > 1
     )
 
 

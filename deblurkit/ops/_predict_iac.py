@@ -11,12 +11,9 @@ from deblurkit.ops.checks import ArgumentTypeError, check_companion, check_featu
 from deblurkit.ops.choice import choose_native, kernels_for
 from deblurkit.ops.history import check_history, empty_history, save_with_history
 from deblurkit.ops.layout import empty_in_layout_of
-from deblurkit.ops.limits import kernel_size_limit
+from deblurkit.ops.limits import GROUP_LANES, kernel_size_limit
 from deblurkit.ops.precision import accumulator, autocast_dtype
 from deblurkit.ops.registration import NativeOperator, needs_grad, reference_gradients
-
-# Channels that the kernels take side by side: kGroupLanes in csrc/common/planes.h.
-_LANES = 16
 
 
 def predict_iac(
@@ -87,7 +84,7 @@ def _allocate(
     x: Tensor, guide: Tensor, weight: Tensor, bias: Tensor, kernel_size: int, negative_slope: float, record: bool
 ) -> tuple[Tensor, Tensor]:
     _check(x, guide, weight, bias, kernel_size, mixed=True)
-    return empty_in_layout_of(x, x.shape), empty_history(x, _iterations(x, weight, kernel_size), _LANES, record)
+    return empty_in_layout_of(x, x.shape), empty_history(x, _iterations(x, weight, kernel_size), GROUP_LANES, record)
 
 
 def _fill(outputs: tuple[Tensor, Tensor], x: Tensor, guide: Tensor, weight: Tensor, bias: Tensor, *rest: Any) -> None:
@@ -99,7 +96,7 @@ def _allocate_gradients(
     grad: Tensor, guide: Tensor, weight: Tensor, bias: Tensor, history: Tensor, kernel_size: int, negative_slope: float
 ) -> tuple[Tensor, ...]:
     _check(grad, guide, weight, bias, kernel_size, mixed=True)
-    check_history("predict_iac", history, grad, _iterations(grad, weight, kernel_size), _LANES)
+    check_history("predict_iac", history, grad, _iterations(grad, weight, kernel_size), GROUP_LANES)
     gradients = (
         empty_in_layout_of(grad, grad.shape),
         empty_in_layout_of(guide, guide.shape),

@@ -1,13 +1,16 @@
 """Loads the CUDA kernels for one GPU, behind the same functions as the CPU kernels."""
 
 from collections.abc import Callable
-from functools import partial
+import os
+from functools import cached_property, partial
 from types import ModuleType
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
+from deblurkit.ops import hopper
 from deblurkit.ops.kernels import Available, Unavailable, import_compiled
 
 _REMEDY = (
@@ -15,8 +18,14 @@ _REMEDY = (
     "--force-reinstall --no-deps --no-cache-dir."
 )
 
-
 _PACKET_BYTES = 16
+
+# The backward pass of predict_iac holds about one part in this many of the filters' gradient.
+_BATCHES = 5
+
+
+def _aligned(dense: Tensor) -> Tensor:
+    return dense if dense.data_ptr() % _PACKET_BYTES == 0 else dense.clone()
 
 
 def _pixel_rows(guide: Tensor) -> Tensor:
@@ -26,13 +35,8 @@ def _pixel_rows(guide: Tensor) -> Tensor:
 
 def _in_packets(matrix: Tensor) -> Tensor:
     """A dense matrix with rows of whole, aligned packets, which is how the tiles load them. Added columns are zero."""
-    rows, columns = matrix.shape
-    padding = -columns % (_PACKET_BYTES // matrix.element_size())
-    if padding == 0 and matrix.data_ptr() % _PACKET_BYTES == 0:
-        return matrix
-    padded = matrix.new_zeros(rows, columns + padding)
-    padded[:, :columns] = matrix
-    return padded
+    padding = -matrix.shape[1] % (_PACKET_BYTES // matrix.element_size())
+    return functional.pad(matrix, (0, padding)) if padding else _aligned(matrix)
 
 
 class CudaKernels:
@@ -42,18 +46,46 @@ class CudaKernels:
         self._module = module
         self._device = device
 
-    def __getattr__(self, name: str) -> Callable[..., None]:
-        return partial(self._launch, getattr(self._module, name))
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        launch = vars(self)[name] = partial(self._launch, getattr(self._module, name))
+        return launch
 
     def _allocate(self, size: int) -> Tensor:
         return torch.empty(size, dtype=torch.uint8, device=self._device)
 
-    def _launch(self, kernel: Callable[..., None], *arguments: Any) -> None:
-        with torch.cuda.device(self._device):
-            kernel(self._device.index, torch.cuda.current_stream().cuda_stream, self._allocate, *arguments)
+    def _launch(self, kernel: Callable[..., Any], *arguments: Any) -> Any:
+        index = self._device.index
+        with torch.cuda.device(index):
+            return kernel(index, torch._C._cuda_getCurrentRawStream(index), self._allocate, *arguments)
 
-    def predict_iac_forward(self, x: Tensor, guide: Tensor, weight: Tensor, *rest: Any) -> None:
-        self._launch(self._module.predict_iac_forward, x, _in_packets(_pixel_rows(guide)), _in_packets(weight), *rest)
+    @staticmethod
+    def _multiply(left: Tensor, right: Tensor, out: Tensor, add: bool) -> None:
+        """Sets `out` to a product, or adds one to it, with no rounding to the operands' type."""
+        if out.dtype == left.dtype:
+            out.addmm_(left, right, beta=add)
+        else:
+            torch.addmm(out, left, right, out.dtype, beta=add, out=out)
+
+    @cached_property
+    def _has_hopper(self) -> bool:
+        return self.has_hopper_kernels()
+
+    def predict_iac_forward(
+        self,
+        x: Tensor,
+        guide: Tensor,
+        weight: Tensor,
+        bias: Tensor,
+        out: Tensor,
+        history: Tensor,
+        kernel_size: int,
+        slope: float,
+    ) -> None:
+        arguments = x, _in_packets(_pixel_rows(guide)), _in_packets(weight), _aligned(bias), out, history
+        if self._has_hopper and hopper.accepts(x, weight, kernel_size):
+            self.hopper_forward(*arguments, slope)
+        else:
+            self._launch(self._module.predict_iac_forward, *arguments, kernel_size, slope)
 
     def predict_iac_backward(
         self,
@@ -69,22 +101,27 @@ class CudaKernels:
         kernel_size: int,
         slope: float,
     ) -> None:
-        """The kernel yields one iteration's filter gradient at a time, and cuBLAS sums it without atomics."""
-        pixels = _pixel_rows(guide)
-        rows = (2 * kernel_size + 1) * grad.shape[1]
-        grad_filters = guide.new_empty(len(pixels), rows)
-        to_guide, to_weight = torch.empty_like(pixels), weight.new_empty(rows, weight.shape[1])
+        """The kernel yields the filters' gradient a few iterations at a time, and cuBLAS sums it without atomics."""
+        pixels, channels = _pixel_rows(guide), grad.shape[1]
+        rows = (2 * kernel_size + 1) * channels
+        grad_filters = guide.new_empty(len(pixels), max((len(history) - 1) // int(os.environ.get("NB", _BATCHES)), 1) * rows)
         guide_sum = torch.zeros_like(pixels, dtype=bias.dtype)
+        arguments = grad, _in_packets(pixels), _in_packets(weight), _aligned(bias), _aligned(history), grad_x, grad_filters
+        on_hopper = self._has_hopper and hopper.accepts(grad, weight, kernel_size)
+        ordered_weight = hopper.in_gradient_order(weight, channels) if on_hopper else weight
 
-        def absorb(iteration: int) -> None:
-            part = slice(iteration * rows, (iteration + 1) * rows)
-            guide_sum.add_(torch.mm(grad_filters, weight[part], out=to_guide))
-            grad_weight[part] = torch.mm(grad_filters.T, pixels, out=to_weight)
-            torch.sum(grad_filters, 0, dtype=bias.dtype, out=grad_bias[part])
+        def absorb(begin: int, end: int) -> None:
+            part, filled = slice(begin * rows, end * rows), grad_filters[:, : (end - begin) * rows]
+            self._multiply(filled, ordered_weight[part], guide_sum, True)
+            self._multiply(filled.T, pixels, grad_weight[part], False)
+            if not on_hopper:
+                torch.sum(filled, 0, dtype=bias.dtype, out=grad_bias[part])
 
-        head = (_in_packets(pixels), _in_packets(weight), bias)
-        arguments = (grad, *head, history, grad_x, grad_filters, kernel_size, slope, absorb)
-        self._launch(self._module.predict_iac_backward, *arguments)
+        if on_hopper:
+            self.hopper_backward(*arguments, grad_bias, slope, absorb)
+            hopper.restore_order_(grad_weight, channels)
+        else:
+            self._launch(self._module.predict_iac_backward, *arguments, kernel_size, slope, absorb)
         channels_last = grad_guide.permute(0, 2, 3, 1)
         channels_last.copy_(guide_sum.view(channels_last.shape))
 

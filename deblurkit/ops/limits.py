@@ -1,6 +1,9 @@
-"""Valid arguments that the native kernels decline, leaving them to the reference."""
+"""Sizes built into the native kernels, and the valid arguments that they therefore leave to the reference."""
 
 from torch import Tensor
+
+# Channels that predict_iac's kernels take side by side: kGroupLanes in csrc/common/planes.h.
+GROUP_LANES = 16
 
 # A tile in csrc/cuda/iac_tile.cuh holds a halo of k // 2 pixels on each side.
 _LARGEST_CUDA_KERNEL = 13

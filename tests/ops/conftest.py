@@ -25,7 +25,11 @@ CUDA = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available
 
 class EmulatedKernels(CudaKernels):
     def _launch(self, kernel, *arguments):
-        kernel(0, 0, self._allocate, *arguments)
+        return kernel(0, 0, self._allocate, *arguments)
+
+    @staticmethod
+    def _multiply(left, right, out, add):
+        out.addmm_(left.to(out.dtype), right.to(out.dtype), beta=add)
 
     def _allocate(self, size):
         return super()._allocate(size).fill_(255)  # NaNs, so that reading unwritten scratch memory shows
@@ -35,11 +39,11 @@ def build_emulator(folder, sanitize):
     """Compiles csrc/cuda for the CPU, reusing what `folder` holds from the same sources."""
     import pybind11
 
-    headers = [*CSRC.glob("common/*"), CSRC / "cpu/scalar.h", *CSRC.glob("cuda/*h"), *EMULATOR.glob("*.h")]
+    headers = [*CSRC.glob("common/*"), CSRC / "cpu/scalar.h", *CSRC.glob("cuda/**/*h"), *EMULATOR.glob("**/*h")]
     common = ["g++", "-std=c++17", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing", f"-I{EMULATOR}", f"-I{CSRC}"]
     # The sanitised build doubles as the test of Turing, which multiplies bfloat16 without tensor cores.
     checks = ["-fsanitize=address,alignment", "-fno-sanitize-recover", "--param=asan-stack=0", "-D__CUDA_ARCH__=750"]
-    jobs = [(source, ["-O1", *checks] if sanitize else ["-O2"]) for source in sorted(CSRC.glob("cuda/*.cu"))]
+    jobs = [(source, ["-O1", *checks] if sanitize else ["-O2"]) for source in sorted(CSRC.glob("cuda/**/*.cu"))]
     jobs.append((EMULATOR / "scheduler.cpp", ["-O1"]))
     jobs.insert(0, (CSRC / "cuda/module.cpp", [f"-I{pybind11.get_include()}", f"-I{sysconfig.get_path('include')}"]))
 

@@ -43,6 +43,23 @@ def test_many_tiles_and_bands(target, chain, layout, call, agrees):
     agrees(function, *inputs)
 
 
+@pytest.mark.parametrize("shape", [(1, 2, 60, 70), (2, 1, 46, 190), (1, 2, 67, 45), (1, 1, 3, 4100), (1, 1, 128, 128)])
+def test_planes_larger_than_a_block(target, shape, call, agrees):
+    for dtype in (torch.float32, torch.bfloat16):
+        function, inputs = call("iac", shape, target, dtype, iterations=3)
+        agrees(function, *inputs)
+
+
+@pytest.mark.parametrize(
+    ("shape", "depth", "iterations"),
+    [((1, 16, 1, 1), 8, 1), ((2, 32, 5, 7), 136, 2), ((1, 48, 3, 9), 256, 2), ((2, 16, 10, 37), 5, 3), ((1, 16, 8, 2), 64, 11)],
+)
+@pytest.mark.parametrize(("half", "layout"), [(torch.float16, "contiguous"), (torch.bfloat16, "channels_last")])
+def test_half_precision_heads_of_whole_groups(target, shape, depth, iterations, half, layout, call, agrees):
+    function, inputs = call("predict_iac", shape, target, half, layout, iterations=iterations, depth=depth)
+    agrees(function, *inputs)
+
+
 @pytest.mark.parametrize("iterations", [0, 1, 17])
 def test_chain_lengths(target, chain, iterations, call, agrees):
     function, inputs = call(chain, (1, 3, 4, 5), target, torch.float64, iterations=iterations)

@@ -10,6 +10,7 @@
 
 #define __global__
 #define __device__
+#define __grid_constant__
 #define __forceinline__ inline
 #define __launch_bounds__(...)
 
@@ -18,25 +19,40 @@ struct dim3 {
   explicit dim3(unsigned size = 1) : x(size) {}
 };
 
+struct alignas(8) uint2 {
+  unsigned x, y;
+};
+
 struct alignas(16) uint4 {
   unsigned x, y, z, w;
 };
 
-inline dim3 threadIdx, blockIdx, gridDim;
+inline dim3 threadIdx, blockIdx, blockDim, gridDim;
 
 using cudaError_t = const char*;
 using cudaStream_t = void*;
 constexpr cudaError_t cudaSuccess = nullptr;
-enum { cudaFuncAttributeMaxDynamicSharedMemorySize, cudaDevAttrMultiProcessorCount };
+enum { cudaFuncAttributeMaxDynamicSharedMemorySize };
+enum cudaDeviceAttr { cudaDevAttrMultiProcessorCount, cudaDevAttrMaxSharedMemoryPerBlockOptin };
 
 namespace emulator {
 
 constexpr int kProcessors = 3;
 
+// It plays a Hopper, unless the build asks for Turing.
+#if defined(__CUDA_ARCH__)
+constexpr int kSharedBytes = 64 << 10;
+#else
+constexpr int kSharedBytes = 227 << 10;
+#endif
+
 cudaError_t launch(const void* kernel, const std::function<void()>& body, unsigned blocks, unsigned threads,
                    size_t shared_bytes, bool cooperative);
 cudaError_t allow_shared_memory(const void* kernel, size_t bytes);
+void wait_until(const std::function<bool()>& ready);
+void arrive_at(int barrier, unsigned threads, bool wait);
 void wait_for_grid();
+uint32_t shuffle(uint32_t value, unsigned from_lane);
 
 // Notes a call that all threads of a warp must make alike, with these arguments.
 void collective(const void* address, unsigned stride);
@@ -46,28 +62,42 @@ void require(bool condition, const char* message);
 
 }  // namespace emulator
 
-void __syncthreads();
+void __nanosleep(unsigned);
 unsigned char* shared_memory();
 
+inline void __syncthreads() { emulator::arrive_at(0, blockDim.x, true); }
+inline void __threadfence() {}
+inline void atomicAdd(unsigned* to, unsigned value) { *to += value; }
 inline unsigned __umulhi(unsigned a, unsigned b) { return static_cast<unsigned>(uint64_t{a} * b >> 32); }
 
-inline float __uint_as_float(unsigned bits) {
-  float value;
-  std::memcpy(&value, &bits, sizeof(value));
-  return value;
+inline float __uint_as_float(unsigned bits) { return __builtin_bit_cast(float, bits); }
+inline unsigned __float_as_uint(float value) { return __builtin_bit_cast(unsigned, value); }
+
+inline int __shfl_sync(unsigned, int value, int lane) { return emulator::shuffle(value, lane); }
+inline float __shfl_xor_sync(unsigned, float value, int mask) {
+  return __uint_as_float(emulator::shuffle(__float_as_uint(value), threadIdx.x % 32 ^ mask));
 }
 
-template <class T>
-T __ldcs(const T* from) {
-  return *from;
-}
+#define __ldca(from) (*(from))
+#define __ldcs(from) (*(from))
+#define __stwb(to, value) (*(to) = (value))
+#define __stcs(to, value) (*(to) = (value))
 
 inline cudaError_t cudaGetLastError() { return cudaSuccess; }
 inline const char* cudaGetErrorString(cudaError_t error) { return error; }
-inline cudaError_t cudaSetDevice(int) { return cudaSuccess; }
 
-inline cudaError_t cudaDeviceGetAttribute(int* processors, int, int) {
-  *processors = emulator::kProcessors;
+inline cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t) {
+  std::memset(to, value, bytes);
+  return cudaSuccess;
+}
+
+inline cudaError_t cudaMemcpyFromSymbol(int* to, const int& symbol, size_t) {
+  *to = symbol;
+  return cudaSuccess;
+}
+
+inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
+  *value = attribute == cudaDevAttrMultiProcessorCount ? emulator::kProcessors : emulator::kSharedBytes;
   return cudaSuccess;
 }
 
