@@ -39,24 +39,40 @@ class GCN(nn.Module):
         self.theta = nn.Parameter(torch.randn(depth, 2, features, features) / features**0.5)
         self.drop = nn.Parameter(torch.zeros(features, 1))
 
-    def _layer(self, nodes: Tensor, theta: Tensor) -> Tensor:
-        """`nodes` is (features, pixels, channels), which makes both products plain matrix products."""
-        return (theta.T @ nodes.flatten(1)).unflatten(1, (-1, nodes.shape[2])) @ self.adjacency
+    def _mix(self, pixels: Tensor, twice: Tensor) -> Tensor:
+        """The layers' equations, rearranged to touch as few lifted values as possible.
 
-    def _mix(self, pixels: Tensor) -> Tensor:
-        seen = pixels @ self.adjacency
-        nodes = self.lift.T[..., None].to(seen.dtype) * seen
-        for block in range(len(self.theta)):
-            hidden = F.leaky_relu(self._layer(nodes, self.theta[block, 0]), SLOPE, inplace=True)
-            nodes = self._layer(hidden, self.theta[block, 1]).add_(nodes)
-        return pixels + self._layer(nodes, self.drop)[0]
+        The graph acts on channels and the weights on features, so they commute. Holding each state as the next layer
+        will see it leaves a block one product with the graph, applied `twice`. States are (features, pixels·channels).
+        """
+
+        def spread(nodes: Tensor) -> Tensor:
+            return (nodes.unflatten(1, pixels.shape) @ twice).flatten(1)
+
+        def activate(nodes: Tensor) -> Tensor:
+            return F.leaky_relu(nodes, SLOPE, inplace=True)
+
+        # The lifted state is lift.T @ nodes. The first block's activation sees only each node's sign, so it adds two rows.
+        lift, nodes = self.lift, spread(pixels.reshape(1, -1))
+        for first, second in self.theta[:1]:
+            lift = torch.cat([lift, activate(torch.cat([lift, -lift]) @ first) @ second])
+            nodes = torch.cat([nodes, spread(torch.cat([nodes, -nodes]).relu_())])
+        if len(self.theta) < 2:
+            return pixels + ((lift @ self.drop).T @ nodes).view(pixels.shape)
+
+        nodes = lift.T @ nodes
+        for first, second in self.theta[1:-1]:
+            nodes = spread(second.T @ activate(first.T @ nodes)).add_(nodes)
+        first, second = self.theta[-1]
+        dropped = self.drop.T @ nodes + spread((second @ self.drop).T @ activate(first.T @ nodes))
+        return pixels + dropped.view(pixels.shape)
 
     def forward(self, x: Tensor) -> Tensor:
         by_pixel = x.permute(0, 2, 3, 1)
-        pixels = by_pixel.flatten(0, 2)
+        pixels, twice = by_pixel.flatten(0, 2), self.adjacency @ self.adjacency
         if x.is_cpu and not torch.is_grad_enabled() and not torch.compiler.is_compiling():
             count = max(1, CACHED_VALUES // (x.shape[1] * self.lift.shape[1]))
-            mixed = torch.cat([self._mix(part) for part in pixels.split(count)])
+            mixed = torch.cat([self._mix(part, twice) for part in pixels.split(count)])
         else:
-            mixed = self._mix(pixels)
+            mixed = self._mix(pixels, twice)
         return mixed.reshape(by_pixel.shape).permute(0, 3, 1, 2)

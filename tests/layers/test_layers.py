@@ -34,15 +34,19 @@ def test_new_ifa_passes_positive_features_through(kernel_size):
     torch.testing.assert_close(IFA(4, 3, kernel_size=kernel_size)(x, torch.randn(2, 3, 6, 5)), x)
 
 
-def test_gcn_follows_its_equation_pixel_by_pixel(shaken):
-    gcn, x = shaken(GCN(12, features=3, depth=2)), torch.randn(2, 12, 3, 4)
+@pytest.mark.parametrize("depth", [0, 1, 2, 4])
+def test_gcn_follows_its_equation_pixel_by_pixel(shaken, depth):
+    gcn, x = shaken(GCN(12, features=3, depth=depth), 0.3), torch.randn(2, 12, 3, 4, requires_grad=True)
     graph = networkx.watts_strogatz_graph(12, 4, 1.0, seed=0)
     graph.add_edges_from((node, node) for node in range(12))
     adjacency = torch.eye(12) - torch.tensor(networkx.normalized_laplacian_matrix(graph).toarray()).float()
     nodes = adjacency @ x[1, :, 2, 1, None] @ gcn.lift
     for first, second in gcn.theta:
         nodes = nodes + adjacency @ F.leaky_relu(adjacency @ nodes @ first, 0.2) @ second
-    torch.testing.assert_close(gcn(x)[1, :, 2, 1], x[1, :, 2, 1] + (adjacency @ nodes @ gcn.drop)[:, 0])
+    results = gcn(x)[1, :, 2, 1], x[1, :, 2, 1] + (adjacency @ nodes @ gcn.drop)[:, 0]
+    torch.testing.assert_close(*results)
+    leaves = [x, *gcn.parameters()]
+    torch.testing.assert_close(*(torch.autograd.grad(y.square().sum(), leaves, materialize_grads=True) for y in results))
 
 
 def test_ldconv_sharpens_then_mixes():
