@@ -8,7 +8,7 @@ from deblurkit.ops import reference
 from deblurkit.ops.checks import check_companion, check_feature_map, check_slope
 from deblurkit.ops.choice import choose_native, kernels_for
 from deblurkit.ops.layout import dense, in_layout_of, is_channels_last
-from deblurkit.ops.precision import accumulator
+from deblurkit.ops.precision import accumulator, as_dtype
 from deblurkit.ops.registration import NativeOperator, needs_grad
 
 
@@ -57,10 +57,10 @@ def _allocate(x: Tensor, bias: Tensor, negative_slope: float, residual: Tensor |
 def _fill(_: None, x: Tensor, bias: Tensor, negative_slope: float, residual: Tensor | None) -> None:
     target = dense(x)
     if residual is not None:
-        residual = in_layout_of(x, residual.to(x.dtype))
+        residual = in_layout_of(x, as_dtype(residual, x.dtype))
         if 0 < abs(residual.data_ptr() - target.data_ptr()) < target.nbytes:  # a shifted view of x itself
             residual = residual.clone()
-    bias = bias.to(accumulator(x.dtype)).contiguous()
+    bias = as_dtype(bias, accumulator(x.dtype)).contiguous()
     kernels_for(x).bias_activate(target, bias, residual, negative_slope, is_channels_last(x))
     if target is not x:
         x.copy_(target)

@@ -75,7 +75,7 @@ def _readable(filters: Tensor, lanes: int) -> Tensor:
 
 def _allocate(x: Tensor, filters: Tensor, negative_slope: float, record: bool) -> tuple[Tensor, Tensor]:
     _check(x, filters, mixed=True)
-    return empty_in_layout_of(x, x.shape), empty_history(x, filters.shape[1], _lanes(filters), record)
+    return empty_in_layout_of(x), empty_history(x, filters.shape[1], _lanes(filters), record)
 
 
 def _fill(outputs: tuple[Tensor, Tensor], x: Tensor, filters: Tensor, negative_slope: float, record: bool) -> None:
@@ -90,7 +90,7 @@ def _allocate_gradients(
     _check(grad, filters, mixed=True)
     lanes = 1 if history.shape[-1] == 1 else grad.shape[1]
     check_history("iac", history, grad, filters.shape[1], lanes)
-    return empty_in_layout_of(grad, grad.shape), _empty_filters(filters, lanes) if for_filters else filters.new_empty(0)
+    return empty_in_layout_of(grad), _empty_filters(filters, lanes) if for_filters else filters.new_empty(0)
 
 
 def _fill_gradients(

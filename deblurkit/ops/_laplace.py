@@ -27,7 +27,7 @@ def laplace(x: Tensor, residual: bool = False) -> Tensor:
 
 def _allocate(x: Tensor, residual: bool) -> Tensor:
     check_feature_map("laplace", "x", x)
-    return empty_in_layout_of(x, x.shape)
+    return empty_in_layout_of(x)
 
 
 def _fill(out: Tensor, x: Tensor, residual: bool) -> None:

@@ -12,7 +12,7 @@ from deblurkit.ops.choice import choose_native, kernels_for
 from deblurkit.ops.history import check_history, empty_history, save_with_history
 from deblurkit.ops.layout import empty_in_layout_of
 from deblurkit.ops.limits import GROUP_LANES, kernel_size_limit
-from deblurkit.ops.precision import accumulator, autocast_dtype
+from deblurkit.ops.precision import accumulator, as_dtype, autocast_dtype
 from deblurkit.ops.registration import NativeOperator, needs_grad, reference_gradients
 
 
@@ -37,7 +37,7 @@ def predict_iac(
     """
     _check(x, guide, weight, bias, kernel_size, mixed=False)
     check_slope("predict_iac", negative_slope)
-    guide = guide.to(autocast_dtype(x) or guide.dtype)
+    guide = as_dtype(guide, autocast_dtype(x) or guide.dtype)
     if not choose_native("predict_iac", x, kernel_size_limit(x, kernel_size)):
         return reference.predict_iac(x, guide, weight, bias, kernel_size, negative_slope)
     return _forward(x, guide, weight, bias, kernel_size, negative_slope, needs_grad(x, guide, weight, bias))[0]
@@ -75,8 +75,8 @@ def _head(guide: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor, 
     """The 1×1 convolution's operands as the kernels read them."""
     return (
         guide.contiguous(memory_format=torch.channels_last),
-        weight.to(guide.dtype).contiguous(),
-        bias.to(accumulator(guide.dtype)).contiguous(),
+        as_dtype(weight, guide.dtype).contiguous(),
+        as_dtype(bias, accumulator(guide.dtype)).contiguous(),
     )
 
 
@@ -84,7 +84,7 @@ def _allocate(
     x: Tensor, guide: Tensor, weight: Tensor, bias: Tensor, kernel_size: int, negative_slope: float, record: bool
 ) -> tuple[Tensor, Tensor]:
     _check(x, guide, weight, bias, kernel_size, mixed=True)
-    return empty_in_layout_of(x, x.shape), empty_history(x, _iterations(x, weight, kernel_size), GROUP_LANES, record)
+    return empty_in_layout_of(x), empty_history(x, _iterations(x, weight, kernel_size), GROUP_LANES, record)
 
 
 def _fill(outputs: tuple[Tensor, Tensor], x: Tensor, guide: Tensor, weight: Tensor, bias: Tensor, *rest: Any) -> None:
@@ -98,8 +98,8 @@ def _allocate_gradients(
     _check(grad, guide, weight, bias, kernel_size, mixed=True)
     check_history("predict_iac", history, grad, _iterations(grad, weight, kernel_size), GROUP_LANES)
     gradients = (
-        empty_in_layout_of(grad, grad.shape),
-        empty_in_layout_of(guide, guide.shape),
+        empty_in_layout_of(grad),
+        empty_in_layout_of(guide),
         weight.new_empty(weight.shape, dtype=history.dtype),
         bias.new_empty(bias.shape, dtype=history.dtype),
     )

@@ -20,9 +20,12 @@ def in_layout_of(x: Tensor, other: Tensor) -> Tensor:
     return other.contiguous(memory_format=layout_of(x))
 
 
-def empty_in_layout_of(x: Tensor, shape: Sequence[int], dtype: torch.dtype | None = None) -> Tensor:
-    return torch.empty(shape, dtype=dtype or x.dtype, device=x.device, memory_format=layout_of(x))
+def empty_in_layout_of(x: Tensor, shape: Sequence[int] | None = None) -> Tensor:
+    """Of x's own shape, unless given another."""
+    if shape is None:
+        return torch.empty_like(x, memory_format=layout_of(x))
+    return torch.empty(shape, dtype=x.dtype, device=x.device, memory_format=layout_of(x))
 
 
 def dense(x: Tensor) -> Tensor:
-    return in_layout_of(x, x)
+    return x if x.is_contiguous() else in_layout_of(x, x)

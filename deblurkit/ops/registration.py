@@ -1,16 +1,38 @@
 """Makes a native kernel a torch operator, which autograd, torch.compile and torch.export all understand."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
+from operator import or_
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.overrides import has_torch_function
 
 _LIBRARY = torch.library.Library("deblurkit", "DEF")
+
+# An ordinary tensor's dispatch keys. Lazily negated, batched, fake and other wrapped tensors have more.
+_PLAIN_KEYS = reduce(
+    or_,
+    (
+        torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, name)).raw_repr()
+        for name in ("CPU", "CUDA", "ADInplaceOrView", "AutogradCPU", "AutogradCUDA", "AutocastCPU", "AutocastCUDA")
+    ),
+)
 
 
 def needs_grad(*arguments: object) -> bool:
     return torch.is_grad_enabled() and any(isinstance(value, Tensor) and value.requires_grad for value in arguments)
+
+
+def _is_plain(arguments: Sequence[object]) -> bool:
+    """Whether torch's dispatcher would do nothing but find the kernel, which is half the cost of a small call."""
+    if torch._C._len_torch_dispatch_stack() or has_torch_function(arguments) or torch.autograd._profiler_enabled():
+        return False
+    for value in arguments:
+        if isinstance(value, Tensor) and torch._C._dispatch_keys(value).raw_repr() & ~_PLAIN_KEYS:
+            return False
+    return True
 
 
 class NativeOperator:
@@ -33,25 +55,28 @@ class NativeOperator:
         torch.library.register_fake(f"deblurkit::{self._name}", allocate, lib=_LIBRARY)
         self._overload = getattr(torch.ops.deblurkit, self._name).default
         self._apply: Callable[..., Any] = self._overload
+        self._run = run
 
     def differentiate(self, save: Callable[..., None], backward: Callable[..., Any]) -> None:
         """Gives the operator a derivative: as an autograd.Function in eager mode, and to traced graphs."""
-        overload = self._overload
 
         def forward(ctx: Any, *arguments: Any) -> Any:
-            output = overload(*arguments)
+            output = self._call(arguments)
             save(ctx, arguments, output)
             return output
 
         methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
         function: Any = type(self._name.title().replace("_", ""), (torch.autograd.Function,), methods)
         self._apply = function.apply
-        torch.library.register_autograd(overload, backward, setup_context=save, lib=_LIBRARY)
+        torch.library.register_autograd(self._overload, backward, setup_context=save, lib=_LIBRARY)
+
+    def _call(self, arguments: Sequence[Any]) -> Any:
+        return (self._run if _is_plain(arguments) else self._overload)(*arguments)
 
     def __call__(self, *arguments: Any) -> Any:
-        if not torch.compiler.is_compiling() and needs_grad(*arguments) and not torch.jit.is_tracing():
-            return self._apply(*arguments)
-        return self._overload(*arguments)
+        if torch.compiler.is_compiling() or torch.jit.is_tracing():
+            return self._overload(*arguments)
+        return self._apply(*arguments) if needs_grad(*arguments) else self._call(arguments)
 
 
 def reference_gradients(function: Callable[..., Tensor], inputs: Sequence[Tensor], grad: Tensor) -> list[Tensor | None]:

@@ -5,6 +5,7 @@ import onnxruntime
 import pytest
 import torch
 from torch.export import Dim
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.library import opcheck
 
 from deblurkit import ops
@@ -33,6 +34,30 @@ def test_opcheck(device, operator, layout, call):
     settings = {"iac": (0.1, True), "predict_iac": (3, 0.1, True), "haar_idwt": (5, 6, False)}
     arguments = (*(value.requires_grad_() for value in inputs), *settings.get(name, (name != operator,)))
     opcheck(getattr(torch.ops.deblurkit, name).default, arguments)
+
+
+def test_a_lazily_negated_view_counts_as_its_values(device, operator, call):
+    function, inputs = call(operator, (1, 1, 1, 1), device)
+    negated = [torch.complex(value, -value).conj().imag for value in inputs]
+    assert all(value.is_neg() for value in negated)
+    torch.testing.assert_close(function(*negated), function(*inputs))
+
+
+def test_profilers_and_tracers_see_the_operator(operator, call):
+    function, inputs = call(operator, (1, 2, 3, 4), "cpu")
+    name = operator.removesuffix("_residual")
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        function(*inputs)
+    assert f"deblurkit::{name}" in [event.name for event in profile.events()]
+    assert f"deblurkit.{name}" in make_fx(lambda tensors: function(*tensors))(inputs).code
+
+
+def test_batched_gradients(operator, call):
+    function, inputs = call(operator, (1, 2, 3, 4), "cpu")
+    out = function(inputs[0].requires_grad_(), *inputs[1:])
+    cotangents = torch.randn(2, *out.shape)
+    (batched,) = torch.autograd.grad(out, inputs[0], cotangents, retain_graph=True, is_grads_batched=True)
+    torch.testing.assert_close(batched[1], torch.autograd.grad(out, inputs[0], cotangents[1])[0])
 
 
 def test_opcheck_of_bias_activate(device, sample):
