@@ -6,6 +6,7 @@ namespace deblurkit::gpu {
 
 void iac_forward(const Context& context, View x, View filters, View out, View history, double slope,
                  bool channels_last) {
+  channels_last = side_by_side(x, channels_last);
   if ((channels_last ? walk_forward : band_forward)(context, x, filters, out, history, slope)) return;
   const int kernel_size = static_cast<int>(filters.size[2] / 2);
   with_type_and_kernel_size(filters.dtype, kernel_size, [&](auto element, auto size) {

@@ -5,6 +5,11 @@
 
 namespace deblurkit::gpu {
 
+inline int64_t elements_of(const View& x) { return x.size[0] * x.size[1] * x.size[2] * x.size[3]; }
+
+// Whether to take a pixel's channels side by side. Plane by plane, a tiny tensor is spared the grid-wide barriers.
+inline bool side_by_side(const View& x, bool channels_last) { return channels_last && elements_of(x) > 256; }
+
 // For contiguous filters: band.cuh.
 bool band_forward(const Context&, const View& x, const View& filters, const View& out, const View& history,
                   double slope);

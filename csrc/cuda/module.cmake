@@ -5,10 +5,10 @@ if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
   string(REGEX MATCHALL "[0-9]+" known "${known}")
   list(FILTER known INCLUDE REGEX "^(75|[89]0|[1-9][0-9]0)$")
   list(SORT known COMPARE NATURAL)
-  list(POP_BACK known newest)
+  list(GET known -1 newest)
   list(TRANSFORM known REPLACE "^90$" 90a)  # with Hopper's own instructions
   list(TRANSFORM known APPEND -real)
-  set(CMAKE_CUDA_ARCHITECTURES ${known} ${newest})
+  set(CMAKE_CUDA_ARCHITECTURES ${known} ${newest}-virtual)
 endif()
 enable_language(CUDA)
 

@@ -9,6 +9,7 @@
 
 #include "cuda/filter_map.cuh"
 #include "cuda/history.cuh"
+#include "cuda/iac_paths.h"
 
 namespace deblurkit::gpu {
 
@@ -75,8 +76,6 @@ void launch_walks(const Context& context, void (*kernel)(Job), const View& x, in
   job.walks = Walks::of(x, walked_axis, P, blocks * kThreads);
   launch(context, kernel, lesser(blocks, divide_up(job.walks.count, kThreads)), {}, true, job);
 }
-
-inline int64_t elements_of(const View& x) { return x.size[0] * x.size[1] * x.size[2] * x.size[3]; }
 
 // Threads number their stretches in 32 bits.
 inline bool is_walkable(const View& x) { return elements_of(x) <= INT32_MAX; }

@@ -1,5 +1,7 @@
 """The convolution and the residual block that WIG-Net is made of."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -7,10 +9,29 @@ from torch import Tensor, nn
 from deblurkit.ops import bias_activate_, uses_native
 
 SLOPE = 0.1
+FUSE = True
+
+
+class _Finish(torch.autograd.Function):
+    """`bias_activate_` with a gradient. That needs the activation's sign, which its result must still show."""
+
+    @staticmethod
+    def forward(ctx: Any, y: Tensor, bias: Tensor, slope: float, residual: Tensor | None) -> Tensor:
+        ctx.mark_dirty(bias_activate_(y, bias, slope, residual))
+        ctx.save_for_backward(None if slope == 1 else y)
+        ctx.slope, ctx.bias_dtype = slope, bias.dtype
+        return y
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+        (result,) = ctx.saved_tensors
+        grad_y = grad if result is None else torch.ops.aten.leaky_relu_backward(grad, result, ctx.slope, True)
+        grad_bias = grad_y.sum((0, 2, 3)).to(ctx.bias_dtype) if ctx.needs_input_grad[1] else None
+        return grad_y, grad_bias, None, grad if ctx.needs_input_grad[3] else None
 
 
 class Conv(nn.Conv2d):
-    """A 3×3 convolution, LeakyReLU and an optional addend. Without gradients, all that follows the product is one pass.
+    """A 3×3 convolution, LeakyReLU and an optional addend. All that follows the product is one pass.
 
     Args:
         source: Input channels.
@@ -24,12 +45,14 @@ class Conv(nn.Conv2d):
         self.slope = slope
 
     def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
-        if not torch.is_grad_enabled() and not torch.compiler.is_compiling() and uses_native(x):
+        if not torch.compiler.is_compiling() and not torch.jit.is_tracing() and uses_native(x) and (FUSE or not torch.is_grad_enabled()):
             assert self.bias is not None
             y = F.conv2d(x, self.weight, None, self.stride, self.padding)
-            if residual is None or residual.dtype == y.dtype:
-                return bias_activate_(y, self.bias, self.slope, residual)
-            return bias_activate_(y, self.bias, self.slope) + residual
+            training = torch.is_grad_enabled()
+            finish = _Finish.apply if training else bias_activate_
+            if residual is None or (residual.dtype == y.dtype and (self.slope == 1 or not training)):
+                return finish(y, self.bias, self.slope, residual)
+            return finish(y, self.bias, self.slope, None) + residual
         y = super().forward(x)
         if self.slope != 1:
             y = F.leaky_relu(y, self.slope, inplace=True)

@@ -1,8 +1,15 @@
 """A graph convolution whose nodes are channels."""
 
+from functools import partial
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+from deblurkit.ops import uses_native
+
+PARTS = 2
 
 DEGREE = 4
 SLOPE = 0.2
@@ -70,9 +77,16 @@ class GCN(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         by_pixel = x.permute(0, 2, 3, 1)
         pixels, twice = by_pixel.flatten(0, 2), self.adjacency @ self.adjacency
-        if x.is_cpu and not torch.is_grad_enabled() and not torch.compiler.is_compiling():
-            count = max(1, CACHED_VALUES // (x.shape[1] * self.lift.shape[1]))
-            mixed = torch.cat([self._mix(part, twice) for part in pixels.split(count)])
-        else:
+        if torch.compiler.is_compiling() or torch.jit.is_tracing():
             mixed = self._mix(pixels, twice)
+        else:
+            recompute = PARTS and len(self.theta) > 1 and torch.is_grad_enabled() and uses_native(x)
+            count = len(pixels)
+            if x.is_cpu and (recompute or not torch.is_grad_enabled()):
+                count = CACHED_VALUES // (x.shape[1] * self.lift.shape[1])
+            elif recompute:
+                count = -(-count // abs(PARTS))
+            mix = partial(checkpoint, self._mix, use_reentrant=False, preserve_rng_state=False) if recompute else self._mix
+            parts = pixels.split(max(count, 1))
+            mixed = torch.cat([(self._mix if PARTS < 0 and part is parts[-1] else mix)(part, twice) for part in parts])
         return mixed.reshape(by_pixel.shape).permute(0, 3, 1, 2)

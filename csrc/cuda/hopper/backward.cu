@@ -72,7 +72,7 @@ struct Backward {
 
     const float slope = states.slope_at(n);
     const auto input = [&](int row, int i) { return leaky_relu(inputs[row + 1][i], slope); };
-    Quad totals[kRows], grad_vertical[kRows], vertical[kRows];
+    Quad totals[kRows], grad_vertical[kRows];
     unrolled<kRows>([&](int r) {
       totals[r] = Quad::of([&](int i) { return r < column.rows ? total(parts, r, i) : 0; });
       team.board(0, r) = Quad::of([&](int i) { return taps(kLeft, r, i) * totals[r][i]; });
@@ -85,12 +85,13 @@ struct Backward {
       const Quad from_left = team.board(column.has_left, r, -column.has_left);
       const Quad from_right = team.board(!column.has_right, r, column.has_right);
       grad_vertical[r] = Quad::of([&](int i) { return grad_vertical[r][i] + from_left[i] + from_right[i]; });
-      vertical[r] = Quad::of([&](int i) {
+    });
+    team.sync();
+    unrolled<kRows>([&](int r) {
+      team.board(0, r) = Quad::of([&](int i) {
         return taps(kAbove, r, i) * input(r - 1, i) + taps(kLevel, r, i) * input(r, i) + taps(kBelow, r, i) * input(r + 1, i);
       });
     });
-    team.sync();
-    unrolled<kRows>([&](int r) { team.board(0, r) = vertical[r]; });
     team.sync();
 
     const auto owed = [&](int tap, int r, int i) { return taps(tap, r, i) * grad_vertical[r][i]; };
@@ -113,7 +114,7 @@ struct Backward {
     const int64_t iteration = int64_t{n - (plan.first + 1 - plan.count)} * kTaps * plan.channels();
     float bias_sums[8][kQuad] = {};
     unrolled<kRows>([&](int r) {
-      const Quad beside[] = {team.board(0, r, -column.has_left), vertical[r], team.board(0, r, column.has_right)};
+      const Quad beside[] = {team.board(0, r, -column.has_left), team.board(0, r), team.board(0, r, column.has_right)};
       const auto gradient = [&](int tap, int i) {
         return tap < kLeft ? grad_vertical[r][i] * input(r + tap - 1, i) : tap < kBias ? totals[r][i] * beside[tap - kLeft][i] : totals[r][i];
       };
