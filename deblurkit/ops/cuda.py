@@ -59,12 +59,9 @@ class CudaKernels:
             return kernel(index, torch._C._cuda_getCurrentRawStream(index), self._allocate, *arguments)
 
     @staticmethod
-    def _multiply(left: Tensor, right: Tensor, out: Tensor, add: bool) -> None:
-        """Sets `out` to a product, or adds one to it, with no rounding to the operands' type."""
-        if out.dtype == left.dtype:
-            out.addmm_(left, right, beta=add)
-        else:
-            torch.addmm(out, left, right, out.dtype, beta=add, out=out)
+    def _multiply(left: Tensor, right: Tensor, out: Tensor) -> Tensor:
+        """A product that is not rounded to its operands' type."""
+        return torch.mm(left, right, out=out) if out.dtype == left.dtype else torch.mm(left, right, out.dtype, out=out)
 
     @cached_property
     def _has_hopper(self) -> bool:
@@ -105,15 +102,15 @@ class CudaKernels:
         pixels, channels = _pixel_rows(guide), grad.shape[1]
         rows = (2 * kernel_size + 1) * channels
         grad_filters = guide.new_empty(len(pixels), max((len(history) - 1) // int(os.environ.get("NB", _BATCHES)), 1) * rows)
-        guide_sum = torch.zeros_like(pixels, dtype=bias.dtype)
+        guide_sum, guide_part = torch.zeros_like(pixels, dtype=bias.dtype), torch.empty_like(pixels, dtype=bias.dtype)
         arguments = grad, _in_packets(pixels), _in_packets(weight), _aligned(bias), _aligned(history), grad_x, grad_filters
         on_hopper = self._has_hopper and hopper.accepts(grad, weight, kernel_size)
         ordered_weight = hopper.in_gradient_order(weight, channels) if on_hopper else weight
 
         def absorb(begin: int, end: int) -> None:
             part, filled = slice(begin * rows, end * rows), grad_filters[:, : (end - begin) * rows]
-            self._multiply(filled, ordered_weight[part], guide_sum, True)
-            self._multiply(filled.T, pixels, grad_weight[part], False)
+            guide_sum.add_(self._multiply(filled, ordered_weight[part], guide_part))
+            self._multiply(filled.T, pixels, grad_weight[part])
             if not on_hopper:
                 torch.sum(filled, 0, dtype=bias.dtype, out=grad_bias[part])
 

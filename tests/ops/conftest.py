@@ -28,8 +28,8 @@ class EmulatedKernels(CudaKernels):
         return kernel(0, 0, self._allocate, *arguments)
 
     @staticmethod
-    def _multiply(left, right, out, add):
-        out.addmm_(left.to(out.dtype), right.to(out.dtype), beta=add)
+    def _multiply(left, right, out):
+        return torch.mm(left.to(out.dtype), right.to(out.dtype), out=out)
 
     def _allocate(self, size):
         return super()._allocate(size).fill_(255)  # NaNs, so that reading unwritten scratch memory shows
