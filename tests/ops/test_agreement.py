@@ -8,7 +8,7 @@ from deblurkit import ops
 
 def test_every_dtype_and_layout(target, operator, dtype, layout, call, agrees):
     # Odd everything, with vector tails; then sizes that fill whole vectors and packets.
-    for shape in [(2, 19, 3, 5), (1, 2, 5, 37), (1, 16, 4, 16)]:
+    for shape in [(2, 19, 3, 5), (1, 3, 5, 37), (1, 16, 4, 16)]:
         function, inputs = call(operator, shape, target, dtype, layout)
         agrees(function, *inputs)
 
