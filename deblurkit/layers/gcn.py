@@ -13,7 +13,7 @@ PARTS = 2
 
 DEGREE = 4
 SLOPE = 0.2
-CACHED_VALUES = 2**19  # lifted, a photo is many times the size of a CPU's cache
+CACHED_VALUES = 2**21  # lifted, a photo is many times the size of a CPU's cache
 
 
 def small_world(nodes: int) -> Tensor:
