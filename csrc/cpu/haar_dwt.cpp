@@ -6,7 +6,8 @@
 namespace deblurkit::DEBLURKIT_ISA {
 namespace {
 
-// Channels-last RGB would leave a vector nearly empty, so there a vector takes a quarter as many blocks as it has lanes.
+// Channels-last RGB would leave a vector nearly empty, so there a vector takes a quarter as many blocks as it has
+// lanes.
 namespace rgb {
 
 template <int Side>
@@ -39,10 +40,12 @@ DEBLURKIT_INLINE void transform(const T* top, const T* bottom, T* bands) {
   permute<Samples, S>(c, d);
   haar_butterfly<S>(a, b, c, d);
   const auto write = [&](auto third) DEBLURKIT_LAMBDA {
-    const Vector<T> first = shuffle<FromPair<third.value>, S>(a, b, kAll), second = shuffle<FromPair<third.value>, S>(c, d, kAll);
+    const Vector<T> first = shuffle<FromPair<third.value>, S>(a, b, kAll),
+                    second = shuffle<FromPair<third.value>, S>(c, d, kAll);
     store(bands + third.value * kLanes<T>, shuffle<RightPair<third.value>, S>(first, second, kAll), Whole{});
   };
-  write(std::integral_constant<int, 0>{}), write(std::integral_constant<int, 1>{}), write(std::integral_constant<int, 2>{});
+  write(std::integral_constant<int, 0>{}), write(std::integral_constant<int, 1>{}),
+      write(std::integral_constant<int, 2>{});
 }
 
 }  // namespace rgb

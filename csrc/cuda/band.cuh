@@ -15,10 +15,6 @@ namespace deblurkit::gpu {
 // side needs a fence, which would wait for the filters in flight.
 using Letter = unsigned long long;
 
-// Packets that a thread owns: as many as leave registers for the next iteration's taps.
-template <class T, int P>
-constexpr int kPacketsEach = P == 1 ? 4 : 4 / sizeof(T);
-
 struct Banding {
   int batch, height, rows, bands;
   int margin;  // room in shared memory for the row above the band, in elements
@@ -27,8 +23,8 @@ struct Banding {
   Letter* mail;  // for each block: two exchanges' worth, of two rows for each pair of maps
 };
 
-// P is the packet's length and U the packets of a thread. `Pairs` of maps exchange their edges: first map 0 with itself,
-// then map 1, which is bound upwards, with map 2, which is bound downwards.
+// P is the packet's length and U the packets of a thread. `Pairs` of maps exchange their edges: first map 0 with
+// itself, then map 1, which is bound upwards, with map 2, which is bound downwards.
 template <int P, int U, int Pairs>
 class Band {
  public:
@@ -125,13 +121,16 @@ class Band {
   }
 
  private:
-  DEBLURKIT_DEVICE static int packet(int u) { return threadIdx.x / kWarp * (U * kWarp) + threadIdx.x % kWarp + u * kWarp; }
+  DEBLURKIT_DEVICE static int packet(int u) {
+    return threadIdx.x / kWarp * (U * kWarp) + threadIdx.x % kWarp + u * kWarp;
+  }
   DEBLURKIT_DEVICE static float* floats() { return reinterpret_cast<float*>(shared_memory()); }
 
   template <class Body>
   DEBLURKIT_DEVICE void with_elements(const View& map, int image, int channel, Body body) const {
     const int64_t step = map.stride[width_ > 1 ? 3 : 2];
-    with_data<float>(map, [&](auto* data) { body(data + offset_in(map, image, channel, top_, 0) + element(0) * step, step); });
+    with_data<float>(
+        map, [&](auto* data) { body(data + offset_in(map, image, channel, top_, 0) + element(0) * step, step); });
   }
 
   DEBLURKIT_DEVICE float& cell(int map, int element) const {
@@ -171,15 +170,23 @@ bool launch_bands(const Context& context, void (*kernel)(Job), int most_threads,
   const int64_t whole = P / std::gcd<int64_t>(width, P);  // rows that hold a whole number of packets
   const int64_t most_rows = most_threads * U * P / width / whole * whole;
   if (most_rows == 0 || greater(planes, height) > 1 << 30) return false;
-  const int64_t rows = round_up(divide_up(height, divide_up(height, most_rows)), whole), bands = divide_up(height, rows);
+  const int64_t rows = round_up(divide_up(height, divide_up(height, most_rows)), whole),
+                bands = divide_up(height, rows);
   const int threads = static_cast<int>(round_up(divide_up(rows * width, U * P), kWarp));
   const int margin = static_cast<int>(round_up(width, P)), records = threads * U + 2 * margin / P;
   const Block block{threads, static_cast<int>(records * Layout::kRecord * sizeof(float))};
   const int64_t blocks = lesser(planes, resident_blocks(context, kernel, block) / bands) * bands;
   if (blocks == 0) return false;
 
-  job.banding = {static_cast<int>(x.size[0]), static_cast<int>(height), static_cast<int>(rows), static_cast<int>(bands),
-                 margin, planes, height * width, Divisor::of(width), nullptr};
+  job.banding = {static_cast<int>(x.size[0]),
+                 static_cast<int>(height),
+                 static_cast<int>(rows),
+                 static_cast<int>(bands),
+                 margin,
+                 planes,
+                 height * width,
+                 Divisor::of(width),
+                 nullptr};
   if (bands > 1) {
     const int64_t letters = blocks * 4 * Pairs * width;
     clear(context, job.banding.mail = scratch<Letter>(context, letters), letters);

@@ -7,6 +7,11 @@
 namespace deblurkit::gpu {
 namespace {
 
+// A thread's packets and a block's threads: the most that keep two iterations' operands in registers.
+template <class T, int P>
+constexpr int kPackets = P == 1 ? 4 : 4 / sizeof(T);
+constexpr int kMostThreads = 384;
+
 template <class T>
 struct Job {
   Banding banding;
@@ -24,8 +29,8 @@ struct Operands {
   Packet<float, P> state[U];
 };
 
-template <class T, int P, int U, int M>
-__global__ void __launch_bounds__(M, 1) band_backward_kernel(const __grid_constant__ Job<T> job) {
+template <class T, int P, int U>
+__global__ void __launch_bounds__(kMostThreads, 1) band_backward_kernel(const __grid_constant__ Job<T> job) {
   enum { kInput, kSentUp, kSentDown };
   enum { kFirst, kLast, kSentLeft, kSentRight };
   Band<P, U, 2> band(job.banding);
@@ -89,7 +94,8 @@ __global__ void __launch_bounds__(M, 1) band_backward_kernel(const __grid_consta
           const float from_right = i < P - 1 ? sent(kLeft, u, i + 1) : band.edge(kSentLeft, u, 1);
           const float left = i > 0 ? own[i - 1] : band.edge(kLast, u, -1);
           const float right = i < P - 1 ? own[i + 1] : band.edge(kFirst, u, 1);
-          grad_vertical[i] = sent(kCentre, u, i) + (starts ? sent(kLeft, u, i) : from_left) + (ends ? sent(kRight, u, i) : from_right);
+          grad_vertical[i] =
+              sent(kCentre, u, i) + (starts ? sent(kLeft, u, i) : from_left) + (ends ? sent(kRight, u, i) : from_right);
           products[kAbove][i] = grad_vertical[i] * above[u][i];
           products[kLevel][i] = grad_vertical[i] * input[u][i];
           products[kBelow][i] = grad_vertical[i] * below[u][i];
@@ -117,15 +123,8 @@ __global__ void __launch_bounds__(M, 1) band_backward_kernel(const __grid_consta
 
 template <int P, class T>
 bool start(const Context& context, const Job<T>& job) {
-  if constexpr (P == 4 && std::is_same_v<T, __nv_bfloat16>) {
-    if (tune("BV", 0) == 0) return launch_bands<P, 2, 2>(context, band_backward_kernel<T, P, 2, 384>, 384 / tune("BD", 1), job.grad, job);
-    if (tune("BV", 0) == 1) return launch_bands<P, 1, 2>(context, band_backward_kernel<T, P, 1, 512>, 512 / tune("BD", 1), job.grad, job);
-    if (tune("BV", 0) == 2) return launch_bands<P, 3, 2>(context, band_backward_kernel<T, P, 3, 256>, 256 / tune("BD", 1), job.grad, job);
-    if (tune("BV", 0) == 3) return launch_bands<P, 4, 2>(context, band_backward_kernel<T, P, 4, 256>, 256 / tune("BD", 1), job.grad, job);
-    if (tune("BV", 0) == 4) return launch_bands<P, 1, 2>(context, band_backward_kernel<T, P, 1, 640>, 640 / tune("BD", 1), job.grad, job);
-  }
-  constexpr int U = P == 1 ? 4 : 1;
-  return launch_bands<P, U, 2>(context, band_backward_kernel<T, P, U, 512>, 512, job.grad, job);
+  constexpr int U = kPackets<T, P>;
+  return launch_bands<P, U, 2>(context, band_backward_kernel<T, P, U>, kMostThreads, job.grad, job);
 }
 
 }  // namespace
@@ -133,13 +132,22 @@ bool start(const Context& context, const Job<T>& job) {
 bool band_backward(const Context& context, const View& grad, const View& filters, const View& history,
                    const View& grad_x, const View& grad_filters, double slope) {
   return evenly_spaced(filters) && evenly_spaced(grad_filters) && with_three_taps(filters, [&](auto element) {
-    using T = decltype(element);
-    const States<float> states{static_cast<float*>(history.data), history.stride[0], true, static_cast<float>(slope)};
-    const Job<T> job{{}, FilterMap<T>::of(filters), FilterMap<T>::of(grad_filters), pixel_stride(filters),
-                     pixel_stride(grad_filters), states, grad, grad_x, static_cast<int>(filters.size[1])};
-    const bool quads = fits_quads<T>(filters, 4, 5) && fits_quads<T>(grad_filters, 4, 5) && fits_packets<float>(0, {history.data});
-    return (quads && start<kQuad>(context, job)) || start<1>(context, job);
-  });
+           using T = decltype(element);
+           const States<float> states{static_cast<float*>(history.data), history.stride[0], true,
+                                      static_cast<float>(slope)};
+           const Job<T> job{{},
+                            FilterMap<T>::of(filters),
+                            FilterMap<T>::of(grad_filters),
+                            pixel_stride(filters),
+                            pixel_stride(grad_filters),
+                            states,
+                            grad,
+                            grad_x,
+                            static_cast<int>(filters.size[1])};
+           const bool quads = fits_quads<T>(filters, 4, 5) && fits_quads<T>(grad_filters, 4, 5) &&
+                              fits_packets<float>(0, {history.data});
+           return (quads && start<kQuad>(context, job)) || start<1>(context, job);
+         });
 }
 
 }  // namespace deblurkit::gpu

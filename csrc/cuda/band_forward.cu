@@ -5,6 +5,12 @@
 namespace deblurkit::gpu {
 namespace {
 
+// A thread's packets and a block's threads: the most that keep an iteration's taps in registers.
+template <int P>
+constexpr int kPackets = P == 1 ? 4 : 2;
+template <class T, int P>
+constexpr int kMostThreads = P > 1 && sizeof(T) == 2 ? 768 : 512;
+
 template <class T>
 struct Job {
   Banding banding;
@@ -15,8 +21,8 @@ struct Job {
   int iterations;
 };
 
-template <class T, int P, int U, int M>
-__global__ void __launch_bounds__(M, 1) band_forward_kernel(const __grid_constant__ Job<T> job) {
+template <class T, int P, int U>
+__global__ void __launch_bounds__(kMostThreads<T, P>, 1) band_forward_kernel(const __grid_constant__ Job<T> job) {
   enum { kFirst, kLast };
   Band<P, U, 1> band(job.banding);
   band.for_each_plane([&](int image, int channel, int64_t offset) {
@@ -38,9 +44,12 @@ __global__ void __launch_bounds__(M, 1) band_forward_kernel(const __grid_constan
       unrolled<U>([&](int u) {
         if (!band.owns(u)) return;
         if (job.history.data) {
-          Packet<float, P>::of([&](int i) { return state[u][i]; }).write_once(job.history.at(n) + offset + band.element(u));
+          Packet<float, P>::of([&](int i) {
+            return state[u][i];
+          }).write_once(job.history.at(n) + offset + band.element(u));
         }
-        unrolled<P>([&](int i) { band.shared(0, u, i) = state[u][i] = leaky_relu(state[u][i], job.history.slope_at(n)); });
+        unrolled<P>(
+            [&](int i) { band.shared(0, u, i) = state[u][i] = leaky_relu(state[u][i], job.history.slope_at(n)); });
       });
       if (n == job.iterations) break;
       band.exchange_rows();
@@ -62,7 +71,8 @@ __global__ void __launch_bounds__(M, 1) band_forward_kernel(const __grid_constan
         unrolled<P>([&](int i) {
           const float left = band.starts_row(u, i) ? own[i] : i > 0 ? own[i - 1] : before;
           const float right = band.ends_row(u, i) ? own[i] : i < P - 1 ? own[i + 1] : after;
-          state[u][i] = taps[kBias][u][i] + taps[kLeft][u][i] * left + taps[kCentre][u][i] * own[i] + taps[kRight][u][i] * right;
+          state[u][i] =
+              taps[kBias][u][i] + taps[kLeft][u][i] * left + taps[kCentre][u][i] * own[i] + taps[kRight][u][i] * right;
         });
       });
       fetch(n + 1, kLeft, kBias);
@@ -73,15 +83,8 @@ __global__ void __launch_bounds__(M, 1) band_forward_kernel(const __grid_constan
 
 template <int P, class T>
 bool start(const Context& context, const Job<T>& job) {
-  if constexpr (P == 4 && std::is_same_v<T, __nv_bfloat16>) {
-    if (tune("FV", 0) == 0) return launch_bands<P, 4, 1>(context, band_forward_kernel<T, P, 4, 512>, 512 / tune("FD", 1), job.x, job);
-    if (tune("FV", 0) == 1) return launch_bands<P, 2, 1>(context, band_forward_kernel<T, P, 2, 768>, 768 / tune("FD", 1), job.x, job);
-    if (tune("FV", 0) == 2) return launch_bands<P, 1, 1>(context, band_forward_kernel<T, P, 1, 1024>, 1024 / tune("FD", 1), job.x, job);
-    if (tune("FV", 0) == 3) return launch_bands<P, 3, 1>(context, band_forward_kernel<T, P, 3, 512>, 512 / tune("FD", 1), job.x, job);
-    if (tune("FV", 0) == 4) return launch_bands<P, 2, 1>(context, band_forward_kernel<T, P, 2, 512>, 512 / tune("FD", 1), job.x, job);
-  }
-  constexpr int U = P == 1 ? 4 : 2;
-  return launch_bands<P, U, 1>(context, band_forward_kernel<T, P, U, 512>, 512, job.x, job);
+  constexpr int U = kPackets<P>;
+  return launch_bands<P, U, 1>(context, band_forward_kernel<T, P, U>, kMostThreads<T, P>, job.x, job);
 }
 
 }  // namespace
@@ -89,11 +92,13 @@ bool start(const Context& context, const Job<T>& job) {
 bool band_forward(const Context& context, const View& x, const View& filters, const View& out, const View& history,
                   double slope) {
   return evenly_spaced(filters) && with_three_taps(filters, [&](auto element) {
-    using T = decltype(element);
-    const States<float> states{static_cast<float*>(history.data), history.stride[0], true, static_cast<float>(slope)};
-    const Job<T> job{{}, FilterMap<T>::of(filters), pixel_stride(filters), states, x, out, static_cast<int>(filters.size[1])};
-    return (fits_quads<T>(filters, 4, 5) && start<kQuad>(context, job)) || start<1>(context, job);
-  });
+           using T = decltype(element);
+           const States<float> states{static_cast<float*>(history.data), history.stride[0], true,
+                                      static_cast<float>(slope)};
+           const Job<T> job{{},  FilterMap<T>::of(filters),        pixel_stride(filters), states, x,
+                            out, static_cast<int>(filters.size[1])};
+           return (fits_quads<T>(filters, 4, 5) && start<kQuad>(context, job)) || start<1>(context, job);
+         });
 }
 
 }  // namespace deblurkit::gpu

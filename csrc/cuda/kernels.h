@@ -34,7 +34,8 @@ void bias_activate(const Context&, View x, View bias, View residual, double slop
 namespace hopper {
 
 bool is_available(const Context&);
-void predict_iac_forward(const Context&, View x, View guide, View weight, View bias, View out, View history, double slope);
+void predict_iac_forward(const Context&, View x, View guide, View weight, View bias, View out, View history,
+                         double slope);
 void predict_iac_backward(const Context&, View grad, View guide, View weight, View bias, View history, View grad_x,
                           View grad_filters, View grad_bias, double slope, const Absorb& absorb);
 

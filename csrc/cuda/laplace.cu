@@ -27,7 +27,8 @@ __global__ void __launch_bounds__(kThreads) laplace_kernel(LaplaceArguments<T> j
   const int64_t line = job.planes.line(), lanes = job.planes.lanes, height = job.planes.height;
   for_each_item(job.columns() / N, [&](int64_t packet) {
     const int64_t run = packet * N / line, offset = packet * N - run * line;
-    const int64_t plane = run / job.runs(), top = (run - plane * job.runs()) * kRun, first = plane * height * line + offset;
+    const int64_t plane = run / job.runs(), top = (run - plane * job.runs()) * kRun,
+                  first = plane * height * line + offset;
     const int64_t left = offset >= lanes ? -lanes : 0, reach = OneLane ? N : lanes;
     const int64_t right = offset + reach < line ? reach : OneLane ? N - 1 : 0;
     const auto row = [&](int r) { return first + replicate(top + r - 1, height) * line; };
@@ -36,11 +37,17 @@ __global__ void __launch_bounds__(kThreads) laplace_kernel(LaplaceArguments<T> j
     Side lefts[kRun + 2], rights[kRun + 2];
     S sums[kRun + 2][N];
     unrolled<kRun + 2>([&](int r) { middles[r] = Packet<T, N>::read(job.x + row(r)); });
-    unrolled<kRun + 2>([&](int r) { lefts[r] = Side::read(job.x + row(r) + left), rights[r] = Side::read(job.x + row(r) + right); });
+    unrolled<kRun + 2>(
+        [&](int r) { lefts[r] = Side::read(job.x + row(r) + left), rights[r] = Side::read(job.x + row(r) + right); });
     unrolled<kRun + 2>([&](int r) {
       unrolled<N>([&](int i) {
-        sums[r][i] = middles[r][i] + (!OneLane ? lefts[r][i] : i > 0 ? middles[r][i - 1] : lefts[r][0]) +
-                     (!OneLane ? rights[r][i] : i + 1 < N ? middles[r][i + 1] : rights[r][0]);
+        sums[r][i] = middles[r][i] +
+                     (!OneLane ? lefts[r][i]
+                      : i > 0  ? middles[r][i - 1]
+                               : lefts[r][0]) +
+                     (!OneLane    ? rights[r][i]
+                      : i + 1 < N ? middles[r][i + 1]
+                                  : rights[r][0]);
       });
       if (r < 2 || top + r - 2 >= height) return;
       Packet<T, N>::of([&](int i) {

@@ -22,8 +22,6 @@ DEBLURKIT_DEVICE unsigned char* shared_memory() {
 }
 #endif
 
-inline int tune(const char* name, int usual) { const char* text = getenv(name); return text ? atoi(text) : usual; }  // TUNING
-
 inline void check(cudaError_t error) {
   if (error == cudaSuccess) return;
   cudaGetLastError();

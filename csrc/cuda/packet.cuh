@@ -15,8 +15,9 @@ constexpr int kWidePacket = sizeof(uint4) / sizeof(T);
 template <class T, int N>
 struct Packet {
   static constexpr int kBytes = N * sizeof(T);
-  using Bits = std::conditional_t<
-      kBytes == 2, unsigned short, std::conditional_t<kBytes == 4, unsigned, std::conditional_t<kBytes == 8, uint2, uint4>>>;
+  using Bits =
+      std::conditional_t<kBytes == 2, unsigned short,
+                         std::conditional_t<kBytes == 4, unsigned, std::conditional_t<kBytes == 8, uint2, uint4>>>;
   static_assert(sizeof(Bits) == kBytes);
 
   Bits bits;

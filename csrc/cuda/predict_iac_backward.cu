@@ -6,14 +6,14 @@
 namespace deblurkit::gpu {
 
 void predict_iac_backward(const Context& context, View grad, View guide, View weight, View bias, View history,
-                          View grad_x, View grad_filters, int kernel_size, double slope,
-                          const Absorb& absorb) {
+                          View grad_x, View grad_filters, int kernel_size, double slope, const Absorb& absorb) {
   const int64_t channels = grad.size[1], pixel = grad_filters.size[1], row = grad.size[3] * pixel;
   const int64_t iteration = (2 * kernel_size + 1) * channels;
   with_type_and_kernel_size(guide.dtype, kernel_size, [&](auto element, auto size) {
     using T = decltype(element);
     using Filters = PredictedFilters<T, decltype(size)::value>;
-    const FilterMap<T> reused{static_cast<T*>(grad_filters.data), {grad.size[2] * row, iteration, channels, 1, row, pixel}};
+    const FilterMap<T> reused{static_cast<T*>(grad_filters.data),
+                              {grad.size[2] * row, iteration, channels, 1, row, pixel}};
     auto chain = backward_chain(context, Filters::of(guide, weight, bias), reused, Filters::tiling(grad, kernel_size),
                                 grad, history, grad_x, slope);
     if (chain.iterations == 0) return launch_backward(context, chain);

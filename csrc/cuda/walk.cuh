@@ -28,11 +28,18 @@ struct Walks {
   static Walks of(const View& x, int walked_axis, int packet, int64_t resident_threads) {
     const int64_t length = x.size[walked_axis], breadth = x.size[5 - walked_axis], packets = x.size[1] / packet;
     const int64_t lines = x.size[0] * breadth * packets;
-    const int64_t kLongest = tune("WL", 32);
+    constexpr int64_t kLongest = 32;  // keeps the last round of stretches short
     const int64_t stretch = lesser(divide_up(length, greater<int64_t>(resident_threads / lines, 1)), kLongest);
     const auto to_int = [](int64_t value) { return static_cast<int>(value); };
-    return {to_int(x.size[2]), to_int(x.size[3]), to_int(x.size[1]), to_int(packets), to_int(breadth), to_int(length),
-            to_int(stretch), to_int(divide_up(length, stretch)), lines * divide_up(length, stretch)};
+    return {to_int(x.size[2]),
+            to_int(x.size[3]),
+            to_int(x.size[1]),
+            to_int(packets),
+            to_int(breadth),
+            to_int(length),
+            to_int(stretch),
+            to_int(divide_up(length, stretch)),
+            lines * divide_up(length, stretch)};
   }
 
   template <int P, class Body>
@@ -40,8 +47,8 @@ struct Walks {
     for_each_item(count, [&](int64_t item) {
       const unsigned line = static_cast<unsigned>(item) / packets, row = line / breadth;
       const int begin = row % stretches * stretch;
-      body(Stretch{static_cast<int>(row / stretches), static_cast<int>(static_cast<unsigned>(item) % packets * P), static_cast<int>(line % breadth),
-                   begin, lesser(begin + stretch, length)});
+      body(Stretch{static_cast<int>(row / stretches), static_cast<int>(static_cast<unsigned>(item) % packets * P),
+                   static_cast<int>(line % breadth), begin, lesser(begin + stretch, length)});
     });
   }
 
@@ -62,7 +69,8 @@ DEBLURKIT_DEVICE Packet<float, P> read_channels(const View& map, const Stretch& 
 }
 
 template <int P>
-DEBLURKIT_DEVICE void write_channels(const View& map, const Stretch& walk, int y, int x, const Packet<float, P>& values) {
+DEBLURKIT_DEVICE void write_channels(const View& map, const Stretch& walk, int y, int x,
+                                     const Packet<float, P>& values) {
   with_data<float>(map, [&](auto* data) {
     data += offset_in(map, walk.image, walk.channel, y, x);
     unrolled<P>([&](int i) { assign(data[i * map.stride[1]], values[i]); });

@@ -32,7 +32,8 @@ DEBLURKIT_DEVICE void iterate(const Job<T>& job, const Stretch& walk, int n) {
     const Values above = Values::read(input + up), level = Values::read(input), below = Values::read(input + down);
     const Packet<T, P> taps[] = {tap(kAbove, x), tap(kLevel, x), tap(kBelow, x)};
     return Values::of([&](int i) {
-      return taps[0][i] * leaky_relu(above[i], slope) + taps[1][i] * leaky_relu(level[i], slope) + taps[2][i] * leaky_relu(below[i], slope);
+      return taps[0][i] * leaky_relu(above[i], slope) + taps[1][i] * leaky_relu(level[i], slope) +
+             taps[2][i] * leaky_relu(below[i], slope);
     });
   };
 
@@ -41,10 +42,12 @@ DEBLURKIT_DEVICE void iterate(const Job<T>& job, const Stretch& walk, int n) {
   for (int x = walk.begin; x < walk.end; ++x) {
     const Packet<T, P> taps[] = {tap(kLeft, x), tap(kCentre, x), tap(kRight, x), tap(kBias, x)};
     const Values right = vertical(x + 1);
-    const Values sum = Values::of([&](int i) { return taps[3][i] + taps[0][i] * left[i] + taps[1][i] * centre[i] + taps[2][i] * right[i]; });
+    const Values sum = Values::of(
+        [&](int i) { return taps[3][i] + taps[0][i] * left[i] + taps[1][i] * centre[i] + taps[2][i] * right[i]; });
     const bool last = n + 1 == job.iterations;
     if (!last || job.states.all_kept) sum.write(job.states.at(n + 1) + row + int64_t{x} * walks.channels);
-    if (last) write_channels(job.out, walk, y, x, Values::of([&](int i) { return leaky_relu(sum[i], job.states.slope); }));
+    if (last)
+      write_channels(job.out, walk, y, x, Values::of([&](int i) { return leaky_relu(sum[i], job.states.slope); }));
     left = centre, centre = right;
   }
 }
@@ -67,15 +70,17 @@ __global__ void __launch_bounds__(kThreads, 4) walk_forward_kernel(const __grid_
 bool walk_forward(const Context& context, const View& x, const View& filters, const View& out, const View& history,
                   double slope) {
   return is_walkable(x) && with_three_taps(filters, [&](auto element) {
-    using T = decltype(element);
-    const Job<T> job{{}, FilterMap<T>::of(filters), states_in<float>(context, history, elements_of(x), slope), x, out, static_cast<int>(filters.size[1])};
-    if (fits_quads<T>(filters, 3, 3)) {
-      launch_walks<kQuad>(context, walk_forward_kernel<T, kQuad>, x, 3, job);
-    } else {
-      launch_walks<1>(context, walk_forward_kernel<T, 1>, x, 3, job);
-    }
-    return true;
-  });
+           using T = decltype(element);
+           const Job<T> job{
+               {},  FilterMap<T>::of(filters),        states_in<float>(context, history, elements_of(x), slope), x,
+               out, static_cast<int>(filters.size[1])};
+           if (fits_quads<T>(filters, 3, 3)) {
+             launch_walks<kQuad>(context, walk_forward_kernel<T, kQuad>, x, 3, job);
+           } else {
+             launch_walks<1>(context, walk_forward_kernel<T, 1>, x, 3, job);
+           }
+           return true;
+         });
 }
 
 }  // namespace deblurkit::gpu

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from deblurkit.ops import bias_activate_, uses_native
 
 SLOPE = 0.1
-FUSE = True
 
 
 class _Finish(torch.autograd.Function):
@@ -45,18 +44,20 @@ class Conv(nn.Conv2d):
         self.slope = slope
 
     def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
-        if not torch.compiler.is_compiling() and not torch.jit.is_tracing() and uses_native(x) and (FUSE or not torch.is_grad_enabled()):
-            assert self.bias is not None
-            y = F.conv2d(x, self.weight, None, self.stride, self.padding)
-            training = torch.is_grad_enabled()
-            finish = _Finish.apply if training else bias_activate_
-            if residual is None or (residual.dtype == y.dtype and (self.slope == 1 or not training)):
-                return finish(y, self.bias, self.slope, residual)
-            return finish(y, self.bias, self.slope, None) + residual
-        y = super().forward(x)
-        if self.slope != 1:
-            y = F.leaky_relu(y, self.slope, inplace=True)
-        return y if residual is None else y + residual
+        if torch.compiler.is_compiling() or torch.jit.is_tracing() or not uses_native(x):
+            y = super().forward(x)
+            if self.slope != 1:
+                y = F.leaky_relu(y, self.slope, inplace=True)
+            return y if residual is None else y + residual
+        assert self.bias is not None
+        y = F.conv2d(x, self.weight, None, self.stride, self.padding)
+        training = torch.is_grad_enabled()
+        finish = _Finish.apply if training else bias_activate_
+        if residual is None or (
+            (residual.dtype, residual.shape) == (y.dtype, y.shape) and (self.slope == 1 or not training)
+        ):
+            return finish(y, self.bias, self.slope, residual)
+        return finish(y, self.bias, self.slope, None) + residual
 
 
 class ResBlock(nn.Module):

@@ -9,11 +9,10 @@ from torch.utils.checkpoint import checkpoint
 
 from deblurkit.ops import uses_native
 
-PARTS = 2
-
 DEGREE = 4
 SLOPE = 0.2
 CACHED_VALUES = 2**21  # lifted, a photo is many times the size of a CPU's cache
+RECOMPUTED_PIECES = 2  # on a GPU, where each piece costs its launches
 
 
 def small_world(nodes: int) -> Tensor:
@@ -24,6 +23,45 @@ def small_world(nodes: int) -> Tensor:
     links = torch.tensor(networkx.to_numpy_array(graph), dtype=torch.float32) + torch.eye(nodes)
     scale = links.sum(1).rsqrt()
     return scale[:, None] * links * scale
+
+
+def _mix(pixels: Tensor, twice: Tensor, lift: Tensor, theta: Tensor, drop: Tensor) -> Tensor:
+    """The graph layers on (pixels, channels), rearranged to touch as few lifted values as possible.
+
+    The graph acts on channels and the weights on features, so they commute. Holding each state as the next layer will
+    see it leaves a block one product with the graph, applied `twice`. States are (features, pixels·channels).
+    """
+
+    def spread(nodes: Tensor) -> Tensor:
+        return (nodes.unflatten(1, pixels.shape) @ twice).flatten(1)
+
+    def activate(nodes: Tensor) -> Tensor:
+        return F.leaky_relu(nodes, SLOPE, inplace=True)
+
+    # The state is lift.T @ nodes. The first block's activation depends only on each node's sign, so it adds two rows.
+    nodes = spread(pixels.flatten()[None])
+    for first, second in theta[:1]:
+        lift = torch.cat([lift, activate(torch.cat([lift, -lift]) @ first) @ second])
+        nodes = torch.cat([nodes, spread(torch.cat([nodes, -nodes]).relu_())])
+    if len(theta) < 2:
+        return pixels + ((lift @ drop).T @ nodes).view(pixels.shape)
+
+    nodes = lift.T @ nodes
+    for first, second in theta[1:-1]:
+        nodes = spread(second.T @ activate(first.T @ nodes)).add_(nodes)
+    first, second = theta[-1]
+    return pixels + (drop.T @ nodes + spread((second @ drop).T @ activate(first.T @ nodes))).view(pixels.shape)
+
+
+def _mix_in_pieces(pixels: Tensor, twice: Tensor, lift: Tensor, theta: Tensor, drop: Tensor) -> Tensor:
+    """Lifted values would be most of a training step's memory, so the backward pass makes each piece's anew."""
+    recompute = len(theta) > 1 and torch.is_grad_enabled() and uses_native(pixels)
+    if pixels.is_cpu and (recompute or not torch.is_grad_enabled()):
+        pieces = pixels.split(max(CACHED_VALUES // (pixels.shape[1] * lift.shape[1]), 1))
+    else:
+        pieces = pixels.chunk(RECOMPUTED_PIECES if recompute else 1)
+    mix = partial(checkpoint, _mix, use_reentrant=False, preserve_rng_state=False) if recompute else _mix
+    return torch.cat([mix(piece, twice, lift, theta, drop) for piece in pieces])
 
 
 class GCN(nn.Module):
@@ -46,47 +84,8 @@ class GCN(nn.Module):
         self.theta = nn.Parameter(torch.randn(depth, 2, features, features) / features**0.5)
         self.drop = nn.Parameter(torch.zeros(features, 1))
 
-    def _mix(self, pixels: Tensor, twice: Tensor) -> Tensor:
-        """The layers' equations, rearranged to touch as few lifted values as possible.
-
-        The graph acts on channels and the weights on features, so they commute. Holding each state as the next layer
-        will see it leaves a block one product with the graph, applied `twice`. States are (features, pixels·channels).
-        """
-
-        def spread(nodes: Tensor) -> Tensor:
-            return (nodes.unflatten(1, pixels.shape) @ twice).flatten(1)
-
-        def activate(nodes: Tensor) -> Tensor:
-            return F.leaky_relu(nodes, SLOPE, inplace=True)
-
-        # The lifted state is lift.T @ nodes. The first block's activation sees only each node's sign, so it adds two rows.
-        lift, nodes = self.lift, spread(pixels.reshape(1, -1))
-        for first, second in self.theta[:1]:
-            lift = torch.cat([lift, activate(torch.cat([lift, -lift]) @ first) @ second])
-            nodes = torch.cat([nodes, spread(torch.cat([nodes, -nodes]).relu_())])
-        if len(self.theta) < 2:
-            return pixels + ((lift @ self.drop).T @ nodes).view(pixels.shape)
-
-        nodes = lift.T @ nodes
-        for first, second in self.theta[1:-1]:
-            nodes = spread(second.T @ activate(first.T @ nodes)).add_(nodes)
-        first, second = self.theta[-1]
-        dropped = self.drop.T @ nodes + spread((second @ self.drop).T @ activate(first.T @ nodes))
-        return pixels + dropped.view(pixels.shape)
-
     def forward(self, x: Tensor) -> Tensor:
         by_pixel = x.permute(0, 2, 3, 1)
-        pixels, twice = by_pixel.flatten(0, 2), self.adjacency @ self.adjacency
-        if torch.compiler.is_compiling() or torch.jit.is_tracing():
-            mixed = self._mix(pixels, twice)
-        else:
-            recompute = PARTS and len(self.theta) > 1 and torch.is_grad_enabled() and uses_native(x)
-            count = len(pixels)
-            if x.is_cpu and (recompute or not torch.is_grad_enabled()):
-                count = CACHED_VALUES // (x.shape[1] * self.lift.shape[1])
-            elif recompute:
-                count = -(-count // abs(PARTS))
-            mix = partial(checkpoint, self._mix, use_reentrant=False, preserve_rng_state=False) if recompute else self._mix
-            parts = pixels.split(max(count, 1))
-            mixed = torch.cat([(self._mix if PARTS < 0 and part is parts[-1] else mix)(part, twice) for part in parts])
+        mix = _mix if torch.compiler.is_compiling() or torch.jit.is_tracing() else _mix_in_pieces
+        mixed = mix(by_pixel.flatten(0, 2), self.adjacency @ self.adjacency, self.lift, self.theta, self.drop)
         return mixed.reshape(by_pixel.shape).permute(0, 3, 1, 2)

@@ -1,7 +1,6 @@
 """Loads the CUDA kernels for one GPU, behind the same functions as the CPU kernels."""
 
 from collections.abc import Callable
-import os
 from functools import cached_property, partial
 from types import ModuleType
 from typing import Any
@@ -101,9 +100,17 @@ class CudaKernels:
         """The kernel yields the filters' gradient a few iterations at a time, and cuBLAS sums it without atomics."""
         pixels, channels = _pixel_rows(guide), grad.shape[1]
         rows = (2 * kernel_size + 1) * channels
-        grad_filters = guide.new_empty(len(pixels), max((len(history) - 1) // int(os.environ.get("NB", _BATCHES)), 1) * rows)
+        grad_filters = guide.new_empty(len(pixels), max((len(history) - 1) // _BATCHES, 1) * rows)
         guide_sum, guide_part = torch.zeros_like(pixels, dtype=bias.dtype), torch.empty_like(pixels, dtype=bias.dtype)
-        arguments = grad, _in_packets(pixels), _in_packets(weight), _aligned(bias), _aligned(history), grad_x, grad_filters
+        arguments = (
+            grad,
+            _in_packets(pixels),
+            _in_packets(weight),
+            _aligned(bias),
+            _aligned(history),
+            grad_x,
+            grad_filters,
+        )
         on_hopper = self._has_hopper and hopper.accepts(grad, weight, kernel_size)
         ordered_weight = hopper.in_gradient_order(weight, channels) if on_hopper else weight
 

@@ -31,8 +31,8 @@ def _cases(dtype: torch.dtype, layout: torch.memory_format) -> Iterator[Case]:
         values = torch.randint(-2, 3, shape, generator=generator).to(dtype) / 4
         return values.contiguous(memory_format=layout) if len(shape) == 4 else values
 
-    # The first shape takes the kernels' wide loads and the second does not. Both span several tiles.
-    for channels, height, width, depth, size in ((16, 9, 16, 72, 3), (3, 5, 27, 5, 5)):
+    # The first shape takes the kernels' wide loads and the second does not. In the third, blocks share a plane.
+    for channels, height, width, depth, size in ((16, 9, 16, 72, 3), (3, 5, 27, 5, 5), (2, 27, 77, 3, 3)):
         x, rows = sample(1, channels, height, width), 2 * (2 * size + 1) * channels
         filters = sample(1, rows, height, width).unflatten(1, (2, -1, channels))
         head = [sample(1, depth, height, width), sample(rows, depth), sample(rows)]

@@ -4,8 +4,11 @@ import pytest
 import torch
 import torch.nn.functional as F
 from scipy.ndimage import convolve
+from torch.autograd import gradcheck, gradgradcheck
+from torch.func import functional_call
 
 from deblurkit.layers import FAD, GCN, IFA, Conv, LDConv, WaveletDown, WaveletUp
+from deblurkit.ops import backend
 
 
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
@@ -20,6 +23,19 @@ def test_conv_is_convolution_activation_and_sum(layout, slope, stride, grad):
         torch.testing.assert_close(conv(x), expected)
         torch.testing.assert_close(conv(x, residual), expected + kept)
     assert torch.equal(residual, kept)
+
+
+@pytest.mark.parametrize("slope", [0.1, 0, 1])
+@pytest.mark.parametrize("shape", [None, (1, 3, 3, 4), (1, 3, 1, 1)])
+def test_conv_has_first_and_second_derivatives(slope, shape):
+    conv = Conv(2, 3, slope=slope).double()
+    inputs = [torch.randn(size, dtype=torch.float64, requires_grad=True) for size in [(1, 2, 3, 4), shape] if size]
+
+    def function(weight, bias, *tensors):
+        return functional_call(conv, {"weight": weight, "bias": bias}, tensors)
+
+    assert gradcheck(function, [conv.weight, conv.bias, *inputs])
+    assert gradgradcheck(function, [conv.weight, conv.bias, *inputs], fast_mode=True)
 
 
 def test_wavelet_layers_return_to_an_odd_size():
@@ -46,7 +62,21 @@ def test_gcn_follows_its_equation_pixel_by_pixel(shaken, depth):
     results = gcn(x)[1, :, 2, 1], x[1, :, 2, 1] + (adjacency @ nodes @ gcn.drop)[:, 0]
     torch.testing.assert_close(*results)
     leaves = [x, *gcn.parameters()]
-    torch.testing.assert_close(*(torch.autograd.grad(y.square().sum(), leaves, materialize_grads=True) for y in results))
+    torch.testing.assert_close(
+        *(torch.autograd.grad(y.square().sum(), leaves, materialize_grads=True) for y in results)
+    )
+
+
+@pytest.mark.parametrize("batch", [0, 2])
+def test_recomputing_gcn_pieces_keeps_the_gradients_of_borrowed_weights(batch, monkeypatch):
+    monkeypatch.setattr("deblurkit.layers.gcn.CACHED_VALUES", 200)
+    gcn, x = GCN(12, features=3, depth=3), torch.randn(batch, 12, 3, 4)
+    weights = {name: torch.randn_like(value).div(3).requires_grad_() for name, value in gcn.named_parameters()}
+    gradients = []
+    for name in ("native", "reference"):
+        with backend(name):
+            gradients.append(torch.autograd.grad(functional_call(gcn, weights, x).sum(), list(weights.values())))
+    torch.testing.assert_close(*gradients)
 
 
 def test_ldconv_sharpens_then_mixes():

@@ -52,7 +52,13 @@ def test_planes_larger_than_a_block(target, shape, call, agrees):
 
 @pytest.mark.parametrize(
     ("shape", "depth", "iterations"),
-    [((1, 16, 1, 1), 8, 1), ((2, 32, 5, 7), 136, 2), ((1, 48, 3, 9), 256, 2), ((2, 16, 10, 37), 5, 3), ((1, 16, 8, 2), 64, 11)],
+    [
+        ((1, 16, 1, 1), 8, 1),
+        ((2, 32, 5, 7), 136, 2),
+        ((1, 48, 3, 9), 256, 2),
+        ((2, 16, 10, 37), 5, 3),
+        ((1, 16, 8, 2), 64, 11),
+    ],
 )
 @pytest.mark.parametrize(("half", "layout"), [(torch.float16, "contiguous"), (torch.bfloat16, "channels_last")])
 def test_half_precision_heads_of_whole_groups(target, shape, depth, iterations, half, layout, call, agrees):

@@ -1,5 +1,5 @@
-// Each tap leaves what it owes a neighbour at its own pixel. Along a row the neighbour gathers that from a board, within
-// a strip's column from registers, and from the next strip one iteration later.
+// Each tap leaves what it owes a neighbour at its own pixel. Along a row the neighbour gathers that from a board,
+// within a strip's column from registers, and from the next strip one iteration later.
 #include "cuda/history.cuh"
 #include "cuda/hopper/team.cuh"
 
@@ -89,7 +89,8 @@ struct Backward {
     team.sync();
     unrolled<kRows>([&](int r) {
       team.board(0, r) = Quad::of([&](int i) {
-        return taps(kAbove, r, i) * input(r - 1, i) + taps(kLevel, r, i) * input(r, i) + taps(kBelow, r, i) * input(r + 1, i);
+        return taps(kAbove, r, i) * input(r - 1, i) + taps(kLevel, r, i) * input(r, i) +
+               taps(kBelow, r, i) * input(r + 1, i);
       });
     });
     team.sync();
@@ -116,19 +117,27 @@ struct Backward {
     unrolled<kRows>([&](int r) {
       const Quad beside[] = {team.board(0, r, -column.has_left), team.board(0, r), team.board(0, r, column.has_right)};
       const auto gradient = [&](int tap, int i) {
-        return tap < kLeft ? grad_vertical[r][i] * input(r + tap - 1, i) : tap < kBias ? totals[r][i] * beside[tap - kLeft][i] : totals[r][i];
+        return tap < kLeft   ? grad_vertical[r][i] * input(r + tap - 1, i)
+               : tap < kBias ? totals[r][i] * beside[tap - kLeft][i]
+                             : totals[r][i];
       };
       if (!column.owns(r)) return;
       T* to = static_cast<T*>(grad_filters) + column.pixel(r) * pitch + iteration + unit.group * kTaps * kGroupLanes;
       unrolled<kBias / 2>([&](int pair) {
-        Packet<T, 2 * kQuad>::of([&](int i) { return gradient(2 * pair + i / kQuad, i % kQuad); }).write(to + 2 * (pair * kGroupLanes + unit.lane()));
+        Packet<T, 2 * kQuad>::of([&](int i) {
+          return gradient(2 * pair + i / kQuad, i % kQuad);
+        }).write(to + 2 * (pair * kGroupLanes + unit.lane()));
       });
       Packet<T, kQuad>::of([&](int i) { return gradient(kBias, i); }).write(to + kBias * kGroupLanes + unit.lane());
-      unrolled<kTaps * kQuad>([&](int item) { bias_sums[item / kQuad][item % kQuad] += gradient(item / kQuad, item % kQuad); });
+      unrolled<kTaps * kQuad>(
+          [&](int item) { bias_sums[item / kQuad][item % kQuad] += gradient(item / kQuad, item % kQuad); });
     });
     sum_columns(bias_sums);
     const int tap = threadIdx.x % kWarp / kQuad, warp = (unit.team_index * kTeam + threadIdx.x % kTeam) / kWarp;
-    if (tap < kTaps) store_packet<kQuad>(bias_parts + warp * pitch + iteration + unit.group * kTaps * kGroupLanes + tap * kGroupLanes + unit.lane(), bias_sums[0]);
+    if (tap < kTaps)
+      store_packet<kQuad>(
+          bias_parts + warp * pitch + iteration + unit.group * kTaps * kGroupLanes + tap * kGroupLanes + unit.lane(),
+          bias_sums[0]);
   }
 
   template <class Team>
@@ -176,10 +185,17 @@ void predict_iac_backward(const Context& context, View grad, View guide, View we
                           View grad_x, View grad_filters, View grad_bias, double slope, const Absorb& absorb) {
   const Plan plan = make_plan(context, grad, guide, weight, bias);
   const int64_t pitch = grad_filters.size[1], rows = kTaps * plan.channels();
-  const int iterations = static_cast<int>(history.size[0] - 1), batch = static_cast<int>(pitch / rows), warps = plan.tiles * kTeams * kTeam / kWarp;
-  Backward job{plan, states_in<float>(context, history, plan.state_size(), slope),
-               states_in<float>(context, {}, int64_t{plan.columns} * kSentRows * plan.channels(), slope), grad, grad_x,
-               grad_filters.data, pitch, scratch<float>(context, warps * pitch), iterations};
+  const int iterations = static_cast<int>(history.size[0] - 1), batch = static_cast<int>(pitch / rows),
+            warps = plan.tiles * kTeams * kTeam / kWarp;
+  Backward job{plan,
+               states_in<float>(context, history, plan.state_size(), slope),
+               states_in<float>(context, {}, int64_t{plan.columns} * kSentRows * plan.channels(), slope),
+               grad,
+               grad_x,
+               grad_filters.data,
+               pitch,
+               scratch<float>(context, warps * pitch),
+               iterations};
   for (int end = iterations; end > 0; end -= batch) {
     const int begin = greater(end - batch, 0);
     job.plan.first = end - 1, job.plan.count = end - begin, job.plan.direction = -1;

@@ -30,7 +30,8 @@ struct Forward {
     Quad vertical[kRows], sums[kRows];
     unrolled<kRows>([&](int r) {
       team.board(0, r) = vertical[r] = Quad::of([&](int i) {
-        return taps(kAbove, r, i) * input(r - 1, i) + taps(kLevel, r, i) * input(r, i) + taps(kBelow, r, i) * input(r + 1, i);
+        return taps(kAbove, r, i) * input(r - 1, i) + taps(kLevel, r, i) * input(r, i) +
+               taps(kBelow, r, i) * input(r + 1, i);
       });
     });
     team.sync();
@@ -39,7 +40,8 @@ struct Forward {
     unrolled<kRows>([&](int r) {
       const Quad left = team.board(0, r, -column.has_left), right = team.board(0, r, column.has_right);
       sums[r] = Quad::of([&](int i) {
-        return taps(kBias, r, i) + taps(kLeft, r, i) * left[i] + taps(kCentre, r, i) * vertical[r][i] + taps(kRight, r, i) * right[i];
+        return taps(kBias, r, i) + taps(kLeft, r, i) * left[i] + taps(kCentre, r, i) * vertical[r][i] +
+               taps(kRight, r, i) * right[i];
       });
       if (column.owns(r) && (!last || states.all_kept)) sums[r].write(unit.in_state(states.at(n + 1), r));
     });
@@ -61,7 +63,8 @@ void predict_iac_forward(const Context& context, View x, View guide, View weight
                          double slope) {
   Plan plan = make_plan(context, x, guide, weight, bias);
   plan.count = static_cast<int>(weight.size[0] / (kTaps * plan.channels())), plan.direction = 1;
-  launch_teams(context, guide.dtype, Forward{plan, states_in<float>(context, history, plan.state_size(), slope), x, out});
+  launch_teams(context, guide.dtype,
+               Forward{plan, states_in<float>(context, history, plan.state_size(), slope), x, out});
 }
 
 }  // namespace deblurkit::gpu::hopper

@@ -1,5 +1,6 @@
-#include "cuda/hopper/instructions.cuh"
 #include "cuda/hopper/plan.cuh"
+
+#include "cuda/hopper/instructions.cuh"
 
 namespace deblurkit::gpu::hopper {
 namespace {
@@ -64,7 +65,12 @@ Plan make_plan(const Context& context, const View& x, const View& guide, const V
   plan.arrivals = scratch<unsigned>(context, 1);
 
   const int64_t bytes = weight.size[0] * plan.chunks * kChunkRowBytes;
-  const Packing packing{static_cast<const uint4*>(weight.data), scratch<unsigned char>(context, bytes), bytes / 16, plan.groups, plan.depth / 8, plan.chunks};
+  const Packing packing{static_cast<const uint4*>(weight.data),
+                        scratch<unsigned char>(context, bytes),
+                        bytes / 16,
+                        plan.groups,
+                        plan.depth / 8,
+                        plan.chunks};
   launch_items(context, pack_kernel, packing.packets, packing);
   plan.weights = packing.chunks;
   return plan;

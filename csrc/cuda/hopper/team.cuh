@@ -52,7 +52,8 @@ DEBLURKIT_DEVICE void stream_weights(const Plan& plan, Shared<Boards>& shared) {
 #pragma unroll 1
       for (int chunk = begin * plan.chunks; chunk < end * plan.chunks; ++chunk, ring.advance()) {
         shared.emptied[ring.slot].wait(ring.parity ^ 1);
-        shared.filled[ring.slot].arrive_with(shared.weights[ring.slot], plan.weights + (chunks_before + chunk) * kWeightChunkBytes, kWeightChunkBytes);
+        shared.filled[ring.slot].arrive_with(
+            shared.weights[ring.slot], plan.weights + (chunks_before + chunk) * kWeightChunkBytes, kWeightChunkBytes);
       }
     });
   }
@@ -121,7 +122,8 @@ struct Unit {
     with_data<float>(map, [&](auto* data) {
       data += offset_in(map, column.image, channel(), column.top, column.x);
       unrolled<kRows>([&](int r) {
-        if (column.owns(r)) unrolled<kQuad>([&](int i) { assign(data[r * map.stride[2] + i * map.stride[1]], value(r, i)); });
+        if (column.owns(r))
+          unrolled<kQuad>([&](int i) { assign(data[r * map.stride[2] + i * map.stride[1]], value(r, i)); });
       });
     });
   }
@@ -222,7 +224,8 @@ class Team {
       const bool present = packet * kWidePacket<T> < plan_.depth;
       unrolled<kRows>([&](int r) {
         const T* from = static_cast<const T*>(plan_.guide) + int64_t{column.pixel(r)} * plan_.depth;
-        start_copy(shared_.guide[team_][packet / kRowPackets] + swizzled(first_row + r / 2 * 64 + r % 2 * 8, packet % kRowPackets),
+        start_copy(shared_.guide[team_][packet / kRowPackets] +
+                       swizzled(first_row + r / 2 * 64 + r % 2 * 8, packet % kRowPackets),
                    from + (present ? packet * kWidePacket<T> : 0), present);
       });
     }
