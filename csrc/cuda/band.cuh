@@ -35,12 +35,10 @@ class Band {
       : banding_(banding), width_(banding.by_width.value), index_(blockIdx.x % banding.bands) {
     top_ = index_ * banding.rows;
     count_ = lesser(banding.rows, banding.height - top_) * width_;
-    unrolled<U>([&](int u) {
-      unrolled<P>([&](int i) {
-        int x;
-        banding.by_width.divide(element(u) + i, x);
-        borders_ |= ((x == 0) + 2 * (x == width_ - 1)) << 2 * (u * P + i);
-      });
+    for_each([&](int u, int i) {
+      int x;
+      banding.by_width.divide(element(u) + i, x);
+      borders_ |= ((x == 0) + 2 * (x == width_ - 1)) << 2 * (u * P + i);
     });
   }
 
@@ -63,6 +61,7 @@ class Band {
   template <class T>
   DEBLURKIT_DEVICE void read(const T* from, int64_t step, Packet<T, P> (&packets)[U]) const {
     unrolled<U>([&](int u) {
+      packets[u] = {};
       if (owns(u)) packets[u] = Packet<T, P>::read_once(from + u * kWarp * P * step);
     });
   }
@@ -72,7 +71,7 @@ class Band {
     with_elements(map, image, channel, [&](auto* first, int64_t step) {
       std::remove_pointer_t<decltype(first)> found[U][P] = {};
       for_each_owned([&](int u, int i) { found[u][i] = first[(u * kWarp * P + i) * step]; });
-      unrolled<U>([&](int u) { unrolled<P>([&](int i) { values[u][i] = widen(found[u][i]); }); });
+      for_each([&](int u, int i) { values[u][i] = widen(found[u][i]); });
     });
   }
 
@@ -80,6 +79,12 @@ class Band {
     with_elements(map, image, channel, [&](auto* first, int64_t step) {
       for_each_owned([&](int u, int i) { assign(first[(u * kWarp * P + i) * step], values[u][i]); });
     });
+  }
+
+  // Calls body(u, i) for each of this thread's elements, or for those that lie in the band.
+  template <class Body>
+  DEBLURKIT_DEVICE static void for_each(Body body) {
+    unrolled<U * P>([&](int item) { body(item / P, item % P); });
   }
 
   template <class Body>
@@ -97,6 +102,25 @@ class Band {
   // A value that a packet shows to its neighbours in the row, or that of the packet `right` places from it.
   DEBLURKIT_DEVICE float& edge(int value, int u, int right = 0) const {
     return floats()[(packet(u) + right + 1) * kRecord + kMaps * P + value];
+  }
+
+  // After a barrier, `beside` gives each element's neighbours in the row, among the values that all packets have shown.
+  DEBLURKIT_DEVICE void show(int u, const float (&values)[P]) const {
+    edge(0, u) = values[0], edge(1, u) = values[P - 1];
+  }
+
+  struct Beside {
+    float left[P], right[P];
+  };
+
+  DEBLURKIT_DEVICE Beside beside(int u, const float (&values)[P]) const {
+    const float before = edge(1, u, -1), after = edge(0, u, 1);
+    Beside found;
+    unrolled<P>([&](int i) {
+      found.left[i] = starts_row(u, i) ? values[i] : i > 0 ? values[i - 1] : before;
+      found.right[i] = ends_row(u, i) ? values[i] : i < P - 1 ? values[i + 1] : after;
+    });
+    return found;
   }
 
   // Completes the maps with a row above and a row below. At the plane's border, what would have left comes back.

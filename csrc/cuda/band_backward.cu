@@ -7,7 +7,7 @@
 namespace deblurkit::gpu {
 namespace {
 
-// A thread's packets and a block's threads: the most that keep two iterations' operands in registers.
+// A thread's packets and a block's threads: the most that keep an iteration's operands in registers.
 template <class T, int P>
 constexpr int kPackets = P == 1 ? 4 : 4 / sizeof(T);
 constexpr int kMostThreads = 384;
@@ -22,98 +22,93 @@ struct Job {
   int iterations;
 };
 
-// What one iteration reads from device memory. No gradient depends on the value of the bias.
-template <class T, int P, int U>
-struct Operands {
-  Packet<T, P> taps[kBias][U];
-  Packet<float, P> state[U];
-};
-
 template <class T, int P, int U>
 __global__ void __launch_bounds__(kMostThreads, 1) band_backward_kernel(const __grid_constant__ Job<T> job) {
   enum { kInput, kSentUp, kSentDown };
-  enum { kFirst, kLast, kSentLeft, kSentRight };
+  enum { kSentLeft = 2, kSentRight };  // after the edges that `show` fills
   Band<P, U, 2> band(job.banding);
   band.for_each_plane([&](int image, int channel, int64_t offset) {
     const int64_t step = P == 1 ? job.pixel_stride : 1, grad_step = P == 1 ? job.grad_pixel_stride : 1;
     const T* filters = job.filters.at(image, channel, band.top(), 0) + band.element(0) * step;
     T* grad_filters = job.grad_filters.at(image, channel, band.top(), 0) + band.element(0) * grad_step;
-    Operands<T, P, U> now{}, next{};
-    const auto fetch = [&](int n) {
-      band.read(job.history.at(n) + offset + band.element(0), 1, next.state);
-      unrolled<kBias>([&](int tap) { band.read(filters + job.filters.tap(n, tap), step, next.taps[tap]); });
+
+    // As soon as an operand has been used, its registers wait for the next iteration's.
+    Packet<T, P> taps[kBias][U];  // no gradient depends on the value of the bias
+    Packet<float, P> state[U];
+    const auto fetch_state = [&](int n) { band.read(job.history.at(n) + offset + band.element(0), 1, state); };
+    const auto fetch_pass = [&](int n, int first) {
+      unrolled<3>([&](int t) { band.read(filters + job.filters.tap(n, first + t), step, taps[first + t]); });
+    };
+    float gain[U][P];      // of a state's activation
+    float gradient[U][P];  // of that state, bar what the rows above and below have sent it
+    const auto take_gain = [&](int n) {
+      band.for_each(
+          [&](int u, int i) { gain[u][i] = leaky_relu_gradient(1.0f, state[u][i], job.history.slope_at(n)); });
     };
 
-    float gradient[U][P];  // of a state, bar what the rows above and below have sent it
-    band.read(job.history.at(job.iterations) + offset + band.element(0), 1, now.state);
-    fetch(job.iterations - 1);
+    fetch_state(job.iterations);
+    fetch_pass(job.iterations - 1, kAbove), fetch_pass(job.iterations - 1, kLeft);
     band.read(job.grad, image, channel, gradient);
+    take_gain(job.iterations);
+    fetch_state(job.iterations - 1);
     band.for_each_owned([&](int u, int i) { band.shared(kSentUp, u, i) = band.shared(kSentDown, u, i) = 0; });
 
     for (int n = job.iterations - 1;; --n) {
       float input[U][P];
-      unrolled<U>([&](int u) {
-        unrolled<P>([&](int i) {
-          input[u][i] = leaky_relu(next.state[u][i], job.history.slope_at(n));
-          if (band.owns(u)) band.shared(kInput, u, i) = input[u][i];
-        });
-      });
+      band.for_each([&](int u, int i) { input[u][i] = leaky_relu(state[u][i], job.history.slope_at(n)); });
+      band.for_each_owned([&](int u, int i) { band.shared(kInput, u, i) = input[u][i]; });
       band.exchange_rows();
-      unrolled<U>([&](int u) {
-        unrolled<P>([&](int i) {
-          const float sum = gradient[u][i] + band.shared(kSentUp, u, i, 1) + band.shared(kSentDown, u, i, -1);
-          gradient[u][i] = leaky_relu_gradient(sum, now.state[u][i], job.history.slope_at(n + 1));
-        });
+      band.for_each([&](int u, int i) {
+        gradient[u][i] =
+            gain[u][i] * (gradient[u][i] + band.shared(kSentUp, u, i, 1) + band.shared(kSentDown, u, i, -1));
       });
       if (n < 0) break;
-      now = next;
-      if (n > 0) fetch(n - 1);
+      take_gain(n);
 
-      float above[U][P], below[U][P], vertical[U][P];
-      const auto sent = [&](int tap, int u, int i) { return now.taps[tap][u][i] * gradient[u][i]; };
+      float above[U][P], below[U][P], vertical[U][P], grad_vertical[U][P];
+      const auto sent = [&](int tap, int u, int i) { return taps[tap][u][i] * gradient[u][i]; };
+      band.for_each([&](int u, int i) {
+        above[u][i] = band.shared(kInput, u, i, -1), below[u][i] = band.shared(kInput, u, i, 1);
+        vertical[u][i] =
+            taps[kAbove][u][i] * above[u][i] + taps[kLevel][u][i] * input[u][i] + taps[kBelow][u][i] * below[u][i];
+        const float from_left = band.starts_row(u, i) ? sent(kLeft, u, i) : i > 0 ? sent(kRight, u, i - 1) : 0;
+        const float from_right = band.ends_row(u, i) ? sent(kRight, u, i) : i < P - 1 ? sent(kLeft, u, i + 1) : 0;
+        grad_vertical[u][i] = sent(kCentre, u, i) + from_left + from_right;
+      });
       unrolled<U>([&](int u) {
-        unrolled<P>([&](int i) {
-          above[u][i] = band.shared(kInput, u, i, -1), below[u][i] = band.shared(kInput, u, i, 1);
-          vertical[u][i] = now.taps[kAbove][u][i] * above[u][i] + now.taps[kLevel][u][i] * input[u][i] +
-                           now.taps[kBelow][u][i] * below[u][i];
-        });
-        band.edge(kFirst, u) = vertical[u][0];
-        band.edge(kLast, u) = vertical[u][P - 1];
+        band.show(u, vertical[u]);
         band.edge(kSentLeft, u) = sent(kLeft, u, 0);
         band.edge(kSentRight, u) = sent(kRight, u, P - 1);
       });
+      if (n > 0) fetch_state(n - 1), fetch_pass(n - 1, kLeft);
       __syncthreads();
 
+      float total[U][P];
+      band.for_each([&](int u, int i) {
+        if (i == 0 && !band.starts_row(u, i)) grad_vertical[u][i] += band.edge(kSentRight, u, -1);
+        if (i == P - 1 && !band.ends_row(u, i)) grad_vertical[u][i] += band.edge(kSentLeft, u, 1);
+        total[u][i] = gradient[u][i];
+        gradient[u][i] = taps[kLevel][u][i] * grad_vertical[u][i];
+      });
+      band.for_each_owned([&](int u, int i) {
+        band.shared(kSentUp, u, i) = taps[kAbove][u][i] * grad_vertical[u][i];
+        band.shared(kSentDown, u, i) = taps[kBelow][u][i] * grad_vertical[u][i];
+      });
+      if (n > 0) fetch_pass(n - 1, kAbove);
+
       unrolled<U>([&](int u) {
-        if (!band.owns(u)) return;
-        float grad_vertical[P], products[kTaps][P];
-        unrolled<P>([&](int i) {
-          const bool starts = band.starts_row(u, i), ends = band.ends_row(u, i);
-          const float *own = vertical[u], total = gradient[u][i];
-          const float from_left = i > 0 ? sent(kRight, u, i - 1) : band.edge(kSentRight, u, -1);
-          const float from_right = i < P - 1 ? sent(kLeft, u, i + 1) : band.edge(kSentLeft, u, 1);
-          const float left = i > 0 ? own[i - 1] : band.edge(kLast, u, -1);
-          const float right = i < P - 1 ? own[i + 1] : band.edge(kFirst, u, 1);
-          grad_vertical[i] =
-              sent(kCentre, u, i) + (starts ? sent(kLeft, u, i) : from_left) + (ends ? sent(kRight, u, i) : from_right);
-          products[kAbove][i] = grad_vertical[i] * above[u][i];
-          products[kLevel][i] = grad_vertical[i] * input[u][i];
-          products[kBelow][i] = grad_vertical[i] * below[u][i];
-          products[kLeft][i] = total * (starts ? own[i] : left);
-          products[kCentre][i] = total * own[i];
-          products[kRight][i] = total * (ends ? own[i] : right);
-          products[kBias][i] = total;
-        });
-        unrolled<P>([&](int i) {
-          band.shared(kSentUp, u, i) = now.taps[kAbove][u][i] * grad_vertical[i];
-          gradient[u][i] = now.taps[kLevel][u][i] * grad_vertical[i];
-          band.shared(kSentDown, u, i) = now.taps[kBelow][u][i] * grad_vertical[i];
-        });
-        if (!job.grad_filters.data) return;
-        T* to = grad_filters + u * kWarp * P * grad_step;
-        unrolled<kTaps>([&](int tap) {
-          Packet<T, P>::of([&](int i) { return products[tap][i]; }).write_once(to + job.grad_filters.tap(n, tap));
-        });
+        if (!band.owns(u) || !job.grad_filters.data) return;
+        const auto store = [&](int tap, auto value) {
+          Packet<T, P>::of(value).write_once(grad_filters + u * kWarp * P * grad_step + job.grad_filters.tap(n, tap));
+        };
+        const auto beside = band.beside(u, vertical[u]);
+        store(kAbove, [&](int i) { return grad_vertical[u][i] * above[u][i]; });
+        store(kLevel, [&](int i) { return grad_vertical[u][i] * input[u][i]; });
+        store(kBelow, [&](int i) { return grad_vertical[u][i] * below[u][i]; });
+        store(kLeft, [&](int i) { return total[u][i] * beside.left[i]; });
+        store(kCentre, [&](int i) { return total[u][i] * vertical[u][i]; });
+        store(kRight, [&](int i) { return total[u][i] * beside.right[i]; });
+        store(kBias, [&](int i) { return total[u][i]; });
       });
     }
     band.write(job.grad_x, image, channel, gradient);

@@ -23,7 +23,6 @@ struct Job {
 
 template <class T, int P, int U>
 __global__ void __launch_bounds__(kMostThreads<T, P>, 1) band_forward_kernel(const __grid_constant__ Job<T> job) {
-  enum { kFirst, kLast };
   Band<P, U, 1> band(job.banding);
   band.for_each_plane([&](int image, int channel, int64_t offset) {
     // As soon as a pass has used its taps, their registers wait for the next iteration's.
@@ -60,19 +59,16 @@ __global__ void __launch_bounds__(kMostThreads<T, P>, 1) band_forward_kernel(con
           vertical[u][i] = taps[kAbove][u][i] * band.shared(0, u, i, -1) + taps[kLevel][u][i] * state[u][i] +
                            taps[kBelow][u][i] * band.shared(0, u, i, 1);
         });
-        band.edge(kFirst, u) = vertical[u][0];
-        band.edge(kLast, u) = vertical[u][P - 1];
+        band.show(u, vertical[u]);
       });
       fetch(n + 1, kAbove, kBelow);
       __syncthreads();
 
       unrolled<U>([&](int u) {
-        const float before = band.edge(kLast, u, -1), after = band.edge(kFirst, u, 1), *own = vertical[u];
+        const auto beside = band.beside(u, vertical[u]);
         unrolled<P>([&](int i) {
-          const float left = band.starts_row(u, i) ? own[i] : i > 0 ? own[i - 1] : before;
-          const float right = band.ends_row(u, i) ? own[i] : i < P - 1 ? own[i + 1] : after;
-          state[u][i] =
-              taps[kBias][u][i] + taps[kLeft][u][i] * left + taps[kCentre][u][i] * own[i] + taps[kRight][u][i] * right;
+          state[u][i] = taps[kBias][u][i] + taps[kLeft][u][i] * beside.left[i] + taps[kCentre][u][i] * vertical[u][i] +
+                        taps[kRight][u][i] * beside.right[i];
         });
       });
       fetch(n + 1, kLeft, kBias);

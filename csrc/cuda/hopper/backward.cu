@@ -26,18 +26,22 @@ struct Backward {
     return sent.at(n) + ((int64_t{unit.group} * kSentRows + row) * plan.columns + column) * kGroupLanes + unit.lane();
   }
 
+  // Starts the chain, as though an iteration after the last had sent the gradient.
+  DEBLURKIT_DEVICE void seed(const Unit& unit) const {
+    Quad rows[kRows], results[kRows];
+    unrolled<kRows>([&](int r) { results[r] = Quad::read(unit.in_state(states.at(iterations), r)); });
+    unit.read<0>(grad, rows);
+    if (!unit.column.owned) return;
+    unrolled<kSentRows>([&](int r) {
+      Quad::of([&](int i) {
+        return r < kRows ? leaky_relu_gradient(rows[r % kRows][i], results[r % kRows][i], states.slope) : 0;
+      }).write(sent_by(iterations, unit, r));
+    });
+  }
+
   // The gradient of state n, in the parts that `total` adds up.
   DEBLURKIT_DEVICE void gather(int n, const Unit& unit, Quad (&parts)[kSentRows]) const {
     parts[kSentUp] = parts[kSentDown] = {};
-    if (n == iterations) {
-      Quad rows[kRows];
-      unit.read<0>(grad, rows);
-      unrolled<kRows>([&](int r) {
-        const Quad result = Quad::read(unit.in_state(states.at(n), r));
-        parts[r] = Quad::of([&](int i) { return leaky_relu_gradient(rows[r][i], result[i], states.slope); });
-      });
-      return;
-    }
     unrolled<kRows>([&](int r) { parts[r] = Quad::read(sent_by(n, unit, r)); });
     if (unit.column.has_below) parts[kSentUp] = Quad::read(sent_by(n, unit, kSentUp, 1));
     if (unit.column.has_above) parts[kSentDown] = Quad::read(sent_by(n, unit, kSentDown, -1));
@@ -142,8 +146,10 @@ struct Backward {
 
   template <class Team>
   DEBLURKIT_DEVICE void run(Team& team) const {
+    const bool starts = plan.first + 1 == iterations;
+    if (starts) team.for_each_unit([&](const Unit& unit) { seed(unit); });
     for (int n = plan.first; n > plan.first - plan.count; --n) {
-      if (n < plan.first) team.sync_grid();
+      if (n < plan.first || starts) team.sync_grid();
       team.for_each_unit([&](const Unit& unit) { iterate(team, n, unit); });
     }
     if (plan.first >= plan.count) return;

@@ -11,11 +11,12 @@ struct Forward {
   States<float> states;
   View x, out;
 
-  template <class Team>
+  // Were `First` decided at run time, the two ways of loading would have to finish before the product could start.
+  template <bool First, class Team>
   DEBLURKIT_DEVICE void iterate(Team& team, int n, const Unit& unit) const {
     const Column& column = unit.column;
     Quad inputs[kRows + 2];
-    if (n == 0) {
+    if constexpr (First) {
       unit.read<-1>(x, inputs);
       unrolled<kRows>([&](int r) {
         if (states.all_kept && column.owns(r)) inputs[r + 1].write(unit.in_state(states.at(0), r));
@@ -50,9 +51,10 @@ struct Forward {
 
   template <class Team>
   DEBLURKIT_DEVICE void run(Team& team) const {
-    for (int n = 0; n < plan.count; ++n) {
-      if (n > 0) team.sync_grid();
-      team.for_each_unit([&](const Unit& unit) { iterate(team, n, unit); });
+    team.for_each_unit([&](const Unit& unit) { iterate<true>(team, 0, unit); });
+    for (int n = 1; n < plan.count; ++n) {
+      team.sync_grid();
+      team.for_each_unit([&](const Unit& unit) { iterate<false>(team, n, unit); });
     }
   }
 };
