@@ -1,5 +1,7 @@
 """The native kernels compute what the reference does, forward and backward."""
 
+import random
+
 import pytest
 import torch
 
@@ -66,6 +68,15 @@ def test_half_precision_heads_of_whole_groups(target, shape, depth, iterations, 
     agrees(function, *inputs)
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_random_sizes(target, chain, seed, call, agrees):
+    choose = random.Random(seed).choice
+    shape = choose([1, 2]), choose([1, 3, 4, 16, 20, 32]), choose(range(1, 20)), choose(range(1, 40))
+    dtype, layout = choose([torch.float32, torch.bfloat16]), choose(["contiguous", "channels_last"])
+    function, inputs = call(chain, shape, target, dtype, layout, iterations=choose([1, 2, 3]), depth=choose([3, 16]))
+    agrees(function, *inputs)
+
+
 @pytest.mark.parametrize("iterations", [0, 1, 17])
 def test_chain_lengths(target, chain, iterations, call, agrees):
     function, inputs = call(chain, (1, 3, 4, 5), target, torch.float64, iterations=iterations)
@@ -117,6 +128,19 @@ def test_half_precision_error_is_the_references(target, operator, half, call, ru
         # The head's gradients are products of the filters' gradient, which is rounded first, as a convolution's is.
         allowance = 2.0 if operator == "predict_iac" and index >= 2 else 1.01
         assert (ours - truth).norm() <= allowance * (theirs - truth).norm()
+
+
+@pytest.mark.parametrize("half", [torch.float16, torch.bfloat16])
+def test_predicting_is_more_exact_than_a_convolution_in_the_same_dtype(target, half, call, run):
+    def unfused(x, guide, weight, bias):
+        return ops.iac(x, torch.nn.functional.conv2d(guide, weight[..., None, None], bias).unflatten(1, (6, 7, 16)))
+
+    function, inputs = call("predict_iac", (1, 16, 8, 12), target, half, iterations=6, depth=16)
+    native = run(function, inputs)
+    with ops.backend("reference"):
+        stored, exact = run(unfused, inputs), run(function, [value.double() for value in inputs])
+    for ours, theirs, truth in zip(native, stored, exact, strict=True):
+        assert (ours - truth).norm() < (theirs - truth).norm()
 
 
 @pytest.mark.parametrize("half", [torch.float16, torch.bfloat16])
