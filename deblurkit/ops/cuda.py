@@ -38,6 +38,13 @@ def _in_packets(matrix: Tensor) -> Tensor:
     return functional.pad(matrix, (0, padding)) if padding else _aligned(matrix)
 
 
+def _multiply(left: Tensor, right: Tensor, out: Tensor) -> Tensor:
+    """A product that is not rounded to its operands' type. Before sm_80, torch cannot widen one of bfloat16 itself."""
+    if left.dtype != out.dtype and left.is_cuda and torch.cuda.get_device_capability(left.device) >= (8, 0):
+        return torch.mm(left, right, out.dtype, out=out)
+    return torch.mm(left.to(out.dtype), right.to(out.dtype), out=out)
+
+
 class CudaKernels:
     """Launches on torch's current stream, with scratch memory from torch's allocator, so CUDA graphs can record it."""
 
@@ -56,11 +63,6 @@ class CudaKernels:
         index = self._device.index
         with torch.cuda.device(index):
             return kernel(index, torch._C._cuda_getCurrentRawStream(index), self._allocate, *arguments)
-
-    @staticmethod
-    def _multiply(left: Tensor, right: Tensor, out: Tensor) -> Tensor:
-        """A product that is not rounded to its operands' type."""
-        return torch.mm(left, right, out=out) if out.dtype == left.dtype else torch.mm(left, right, out.dtype, out=out)
 
     @cached_property
     def _has_hopper(self) -> bool:
@@ -116,8 +118,8 @@ class CudaKernels:
 
         def absorb(begin: int, end: int) -> None:
             part, filled = slice(begin * rows, end * rows), grad_filters[:, : (end - begin) * rows]
-            guide_sum.add_(self._multiply(filled, ordered_weight[part], guide_part))
-            self._multiply(filled.T, pixels, grad_weight[part])
+            guide_sum.add_(_multiply(filled, ordered_weight[part], guide_part))
+            _multiply(filled.T, pixels, grad_weight[part])
             if not on_hopper:
                 torch.sum(filled, 0, dtype=bias.dtype, out=grad_bias[part])
 

@@ -27,10 +27,6 @@ class EmulatedKernels(CudaKernels):
     def _launch(self, kernel, *arguments):
         return kernel(0, 0, self._allocate, *arguments)
 
-    @staticmethod
-    def _multiply(left, right, out):
-        return torch.mm(left.to(out.dtype), right.to(out.dtype), out=out)
-
     def _allocate(self, size):
         return super()._allocate(size).fill_(255)  # NaNs, so that reading unwritten scratch memory shows
 
