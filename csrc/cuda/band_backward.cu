@@ -1,7 +1,7 @@
 // The adjoint of reading a neighbour is adding to it. Each tap leaves what it would add at its own pixel, in shared
 // memory, and the neighbour gathers it.
-#include "common/states.h"
 #include "cuda/band.cuh"
+#include "cuda/history.cuh"
 #include "cuda/iac_paths.h"
 
 namespace deblurkit::gpu {
@@ -128,8 +128,7 @@ bool band_backward(const Context& context, const View& grad, const View& filters
                    const View& grad_x, const View& grad_filters, double slope) {
   return evenly_spaced(filters) && evenly_spaced(grad_filters) && with_three_taps(filters, [&](auto element) {
            using T = decltype(element);
-           const States<float> states{static_cast<float*>(history.data), history.stride[0], true,
-                                      static_cast<float>(slope)};
+           const auto states = states_in<float>(context, history, elements_of(grad), slope);
            const Job<T> job{{},
                             FilterMap<T>::of(filters),
                             FilterMap<T>::of(grad_filters),

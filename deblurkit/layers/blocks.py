@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from deblurkit.ops import bias_activate_, uses_native
+from deblurkit.ops.choice import is_traced
 
 SLOPE = 0.1
 
@@ -44,7 +45,7 @@ class Conv(nn.Conv2d):
         self.slope = slope
 
     def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
-        if torch.compiler.is_compiling() or torch.jit.is_tracing() or not uses_native(x):
+        if is_traced() or not uses_native(x):
             y = super().forward(x)
             if self.slope != 1:
                 y = F.leaky_relu(y, self.slope, inplace=True)

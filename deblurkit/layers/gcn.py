@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from deblurkit.ops import uses_native
+from deblurkit.ops.choice import is_traced
 
 DEGREE = 4
 SLOPE = 0.2
@@ -86,6 +87,6 @@ class GCN(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         by_pixel = x.permute(0, 2, 3, 1)
-        mix = _mix if torch.compiler.is_compiling() or torch.jit.is_tracing() else _mix_in_pieces
+        mix = _mix if is_traced() else _mix_in_pieces
         mixed = mix(by_pixel.flatten(0, 2), self.adjacency @ self.adjacency, self.lift, self.theta, self.drop)
         return mixed.reshape(by_pixel.shape).permute(0, 3, 1, 2)

@@ -6,7 +6,7 @@ from torch import Tensor
 from deblurkit.errors import DeblurkitError
 from deblurkit.ops import reference
 from deblurkit.ops.checks import check_companion, check_feature_map, check_slope
-from deblurkit.ops.choice import choose_native, kernels_for
+from deblurkit.ops.choice import choose_native, is_traced, kernels_for
 from deblurkit.ops.layout import dense, in_layout_of, is_channels_last
 from deblurkit.ops.precision import accumulator, as_dtype
 from deblurkit.ops.registration import NativeOperator, needs_grad
@@ -29,7 +29,7 @@ def bias_activate_(x: Tensor, bias: Tensor, negative_slope: float = 1.0, residua
     if needs_grad(x, bias, residual):
         raise DeblurkitError("bias_activate_: an argument requires a gradient. Call it under torch.no_grad().")
     # A compiler does better with the reference, which it can fuse into the convolution.
-    if torch.compiler.is_compiling() or torch.jit.is_tracing() or not choose_native("bias_activate_", x):
+    if is_traced() or not choose_native("bias_activate_", x):
         return x.copy_(reference.bias_activate(x, bias, negative_slope, residual))
     _activate(x, bias, negative_slope, residual)
     torch.autograd.graph.increment_version(x)

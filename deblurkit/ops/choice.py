@@ -102,8 +102,13 @@ def kernels_for(x: Tensor) -> Any:
     return found.kernels
 
 
+def is_traced() -> bool:
+    """Whether a compiler, an exporter or the JIT is recording this call as a graph."""
+    return torch.compiler.is_compiling() or torch.jit.is_tracing()
+
+
 def _obstacle(device: torch.device) -> str | None:
-    if torch.jit.is_tracing() or torch.compiler.is_compiling():
+    if is_traced():
         # torch.onnx is slow to import, and cannot be exporting if it has not been imported.
         onnx = sys.modules.get("torch.onnx")
         if onnx and onnx.is_in_onnx_export():

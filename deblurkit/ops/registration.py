@@ -9,6 +9,8 @@ import torch
 from torch import Tensor
 from torch.overrides import has_torch_function
 
+from deblurkit.ops.choice import is_traced
+
 _LIBRARY = torch.library.Library("deblurkit", "DEF")
 
 # An ordinary tensor's dispatch keys. Lazily negated, batched, fake and other wrapped tensors have more.
@@ -74,7 +76,7 @@ class NativeOperator:
         return (self._run if _is_plain(arguments) else self._overload)(*arguments)
 
     def __call__(self, *arguments: Any) -> Any:
-        if torch.compiler.is_compiling() or torch.jit.is_tracing():
+        if is_traced():
             return self._overload(*arguments)
         return self._apply(*arguments) if needs_grad(*arguments) else self._call(arguments)
 
