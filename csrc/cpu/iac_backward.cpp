@@ -15,6 +15,7 @@ void backward_rows(const LineShape shape, const Taps<const T> taps, const Taps<T
     if (y < plane.first || y >= plane.last) grad_row.data = nullptr;
     backward_line<K>(shape, taps.row(y), grad_row, plane, y, scratch);
   }
+  if (grad_taps.streamed) finish_streaming();
 }
 
 template <class T>
@@ -25,6 +26,7 @@ void backward(View grad, View filters, View history, View grad_x, View grad_filt
   const LineShape shape = LineShape::of(pieces.planes, static_cast<int>(filters.size[2] / 2));
   const Scratch lines(pieces.workers(), shape.backward_scratch() * sizeof(S));
   const Scratch turns(pieces.outer, 2 * pieces.planes.size() * sizeof(S));
+  const bool streamed = worth_streaming<T>(grad_filters, shape.run);
   for (int64_t worker = 0; worker < pieces.workers(); ++worker) {
     clear(static_cast<S*>(lines.part(worker)), shape.backward_scratch());
   }
@@ -36,9 +38,10 @@ void backward(View grad, View filters, View history, View grad_x, View grad_filt
     chain.backward(pieces.of_map(grad, piece), pieces.of_map(grad_x, piece), gradients, [&](int64_t n) {
       parallel_shares(chain.planes.rows(), chain.workers, [&](int64_t worker, int64_t begin, int64_t end) {
         chain.for_each_image(begin, end, [&](int64_t image, int64_t first, int64_t last) {
+          Taps<T> grad_taps = pieces.taps<T>(grad_filters, piece, image, n);
+          grad_taps.streamed = streamed;
           with_kernel_size(shape.kernel_size, [&](auto size) {
-            backward_rows<size.value, T, S>(shape, pieces.taps<const T>(filters, piece, image, n),
-                                            pieces.taps<T>(grad_filters, piece, image, n),
+            backward_rows<size.value, T, S>(shape, pieces.taps<const T>(filters, piece, image, n), grad_taps,
                                             chain.backward_plane(gradients, n, 0, image, first, last),
                                             static_cast<S*>(lines.part(piece.slot + worker)));
           });

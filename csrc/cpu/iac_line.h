@@ -1,10 +1,11 @@
 // One IAC iteration on rows of one plane, in either direction. A row needs no filters but its own.
 //
-// The two passes meet in a scratch line, or, for a contiguous row and three taps, in registers.
+// With three taps the two passes meet in registers, and otherwise in a scratch line.
 #pragma once
 
 #include "common/planes.h"
-#include "cpu/sliding.h"
+#include "cpu/streaming.h"
+#include "cpu/walking.h"
 
 namespace deblurkit::DEBLURKIT_ISA {
 
@@ -13,10 +14,29 @@ template <class T>
 struct Taps {
   T* data;
   int64_t tap_stride, run_stride, row_stride;
-  int64_t ahead;  // how far on to prefetch; zero for filters that are in the cache
+  int64_t ahead;  // how far on to prefetch
+  bool streamed = false;
 
   DEBLURKIT_INLINE Taps row(int64_t y) const {
-    return {data ? data + y * row_stride : nullptr, tap_stride, run_stride, row_stride, ahead};
+    return {data ? data + y * row_stride : nullptr, tap_stride, run_stride, row_stride, ahead, streamed};
+  }
+
+  template <class Part>
+  DEBLURKIT_INLINE Vector<T> read(int tap, Place<Part> at) const {
+    prefetch(find(tap, at) + ahead);
+    return load(find(tap, at), at.part);
+  }
+
+  template <class Part>
+  DEBLURKIT_INLINE void write(int tap, Place<Part> at, Vector<T> value) const {
+    if (streamed) return stream(find(tap, at), value);
+    prefetch(find(tap, at) + ahead);
+    store(find(tap, at), value, at.part);
+  }
+
+  template <class Part>
+  DEBLURKIT_INLINE T* find(int tap, Place<Part> at) const {
+    return data + tap * tap_stride + at.run * run_stride + at.offset;
   }
 };
 
@@ -51,20 +71,14 @@ DEBLURKIT_INLINE void with_kernel_size(int kernel_size, Body body) {
   body(std::integral_constant<int, 0>{});
 }
 
-// Calls body(offset in the line, run, offset in the run, part) for each vector of a line.
+// Calls body(place) for each vector of a line.
 template <class S, class Body>
-DEBLURKIT_INLINE void for_each_line_vector(const LineShape& shape, Body body) {
+DEBLURKIT_INLINE void for_each_place(const LineShape& shape, Body body) {
   for (int64_t run = 0; run < shape.runs; ++run) {
-    for_each_vector<S>(shape.run,
-                       [&](int64_t i, auto part) DEBLURKIT_LAMBDA { body(run * shape.run + i, run, i, part); });
+    for_each_vector<S>(shape.run, [&](int64_t i, auto part) DEBLURKIT_LAMBDA {
+      body(Place<decltype(part)>{run * shape.run + i, run, i, part});
+    });
   }
-}
-
-template <class T, class Part>
-DEBLURKIT_INLINE Vector<T> load_tap(const Taps<const T>& taps, int tap, int64_t run, int64_t offset, Part part) {
-  const T* from = taps.data + tap * taps.tap_stride + run * taps.run_stride + offset;
-  if (taps.ahead) prefetch(from + taps.ahead);
-  return load(from, part);
 }
 
 template <class S>
@@ -83,40 +97,37 @@ DEBLURKIT_INLINE void forward_rows(const LineShape shape, const Taps<const T> fi
   const int size = K ? K : shape.kernel_size, radius = size / 2;
   for (int64_t y = first; y < last; ++y) {
     const Taps<const T> taps = first_taps.row(y - first);
-    const auto vertical = [&](int64_t i, int64_t run, int64_t offset, auto part) DEBLURKIT_LAMBDA {
+    const auto vertical = [&](auto at) DEBLURKIT_LAMBDA {
       Vector<S> sum{};
       for (int tap = 0; tap < size; ++tap) {
         const S* row = input + replicate(y + tap - radius, shape.height) * shape.line();
-        sum += load_tap(taps, tap, run, offset, part) * leaky_relu(load(row + i, part), slope);
+        sum += taps.read(tap, at) * leaky_relu(load(row + at.index, at.part), slope);
       }
       return sum;
     };
-    const auto horizontal = [&](int64_t i, int64_t run, int64_t offset, auto part, auto sample) DEBLURKIT_LAMBDA {
-      Vector<S> sum = load_tap(taps, 2 * size, run, offset, part);
-      for (int tap = 0; tap < size; ++tap) sum += load_tap(taps, size + tap, run, offset, part) * sample(tap - radius);
-      store(output + y * shape.line() + i, sum, part);
+    const auto horizontal = [&](auto at, auto sample) DEBLURKIT_LAMBDA {
+      Vector<S> sum = taps.read(2 * size, at);
+      for (int tap = 0; tap < size; ++tap) sum += taps.read(size + tap, at) * sample(tap - radius);
+      store(output + y * shape.line() + at.index, sum, at.part);
     };
 
-    if (K == 3 && shape.lanes == 1) {
+    if constexpr (K == 3) {
       struct Column {
         Vector<S> sum;
       };
-      const auto produce = [&](int64_t x, auto part) DEBLURKIT_LAMBDA { return Column{vertical(x, 0, x, part)}; };
-      slide<S>(shape.width, produce, [&](int64_t x, auto part, const auto& window) DEBLURKIT_LAMBDA {
-        horizontal(x, 0, x, part, [&](int reach) DEBLURKIT_LAMBDA { return window.at(reach, &Column::sum); });
+      const auto produce = [&](auto at) DEBLURKIT_LAMBDA { return Column{vertical(at)}; };
+      walk<S>(shape.width, shape.lanes, produce, [&](auto at, const auto& window) DEBLURKIT_LAMBDA {
+        horizontal(at, [&](int reach) DEBLURKIT_LAMBDA { return window.at(reach, &Column::sum); });
       });
-      continue;
+    } else {
+      S* sums = scratch + shape.margin();
+      for_each_place<S>(shape, [&](auto at) DEBLURKIT_LAMBDA { store(sums + at.index, vertical(at), at.part); });
+      replicate_margins(sums, shape.line(), shape.lanes, radius);
+      for_each_place<S>(shape, [&](auto at) DEBLURKIT_LAMBDA {
+        horizontal(at,
+                   [&](int reach) DEBLURKIT_LAMBDA { return load(sums + at.index + reach * shape.lanes, at.part); });
+      });
     }
-    S* sums = scratch + shape.margin();
-    for_each_line_vector<S>(shape, [&](int64_t i, int64_t run, int64_t offset, auto part) DEBLURKIT_LAMBDA {
-      const Vector<S> sum = vertical(i, run, offset, part);
-      store(sums + i, sum, part);
-    });
-    replicate_margins(sums, shape.line(), shape.lanes, radius);
-    for_each_line_vector<S>(shape, [&](int64_t i, int64_t run, int64_t offset, auto part) DEBLURKIT_LAMBDA {
-      horizontal(i, run, offset, part,
-                 [&](int reach) DEBLURKIT_LAMBDA { return load(sums + i + reach * shape.lanes, part); });
-    });
   }
 }
 
@@ -156,15 +167,14 @@ template <int K, class T, class G, class S>
 DEBLURKIT_INLINE void backward_line(const LineShape shape, const Taps<const T> taps, const Taps<G> grad_taps,
                                     const BackwardPlane<S> plane, int64_t y, S* scratch) {
   const int size = K ? K : shape.kernel_size, radius = size / 2;
-  const int64_t line = shape.line(), pitch = shape.padded_line();
-  S* vertical = scratch + shape.margin();
-  S* sent = vertical + pitch;  // per horizontal tap, the gradient that each pixel sends to the neighbour it read
+  const int64_t line = shape.line();
   const auto row_of = [&](int tap) DEBLURKIT_LAMBDA { return replicate(y + tap - radius, shape.height); };
-  const auto input = [&](int tap, int64_t i, auto part) DEBLURKIT_LAMBDA {
-    return leaky_relu(load(plane.input + row_of(tap) * line + i, part), plane.input_slope);
+  const auto input = [&](int tap, auto at) DEBLURKIT_LAMBDA {
+    return leaky_relu(load(plane.input + row_of(tap) * line + at.index, at.part), plane.input_slope);
   };
-  const auto grad_sum = [&](int64_t i, auto part) DEBLURKIT_LAMBDA {
-    return leaky_relu_gradient(load(plane.grad_output + y * line + i, part), load(plane.output + y * line + i, part),
+  const auto grad_sum = [&](auto at) DEBLURKIT_LAMBDA {
+    const int64_t i = y * line + at.index;
+    return leaky_relu_gradient(load(plane.grad_output + i, at.part), load(plane.output + i, at.part),
                                plane.output_slope);
   };
 
@@ -174,66 +184,63 @@ DEBLURKIT_INLINE void backward_line(const LineShape shape, const Taps<const T> t
   }
 
   // Hands send(tap, gradient) what each horizontal tap sends back, and returns the vertical pass's result.
-  const auto begin = [&](int64_t i, int64_t run, int64_t offset, auto part, auto send) DEBLURKIT_LAMBDA {
-    const Vector<S> gradient = grad_sum(i, part);
+  const auto begin = [&](auto at, auto send) DEBLURKIT_LAMBDA {
+    const Vector<S> gradient = grad_sum(at);
     Vector<S> sum{};
     for (int tap = 0; tap < size; ++tap) {
-      sum += load_tap(taps, tap, run, offset, part) * input(tap, i, part);
-      send(tap, load_tap(taps, size + tap, run, offset, part) * gradient);
+      sum += taps.read(tap, at) * input(tap, at);
+      send(tap, taps.read(size + tap, at) * gradient);
     }
     return sum;
   };
-  const auto finish = [&](int64_t i, int64_t run, int64_t offset, auto part, Vector<S> grad_vertical, auto vertical_at)
-                          DEBLURKIT_LAMBDA {
-                            for (int tap = 0; tap < size; ++tap) {
-                              if (row_of(tap) < plane.first || row_of(tap) >= plane.last) continue;
-                              S* to = plane.grad_input + row_of(tap) * line + i;
-                              store(to, load(to, part) + load_tap(taps, tap, run, offset, part) * grad_vertical, part);
-                            }
-                            if (!grad_taps.data) return;
-                            const Vector<S> gradient = grad_sum(i, part);
-                            const auto emit = [&](int tap, Vector<S> value) DEBLURKIT_LAMBDA {
-                              G* to = grad_taps.data + tap * grad_taps.tap_stride + run * grad_taps.run_stride + offset;
-                              if (grad_taps.ahead) prefetch(to + grad_taps.ahead);
-                              store(to, value, part);
-                            };
-                            for (int tap = 0; tap < size; ++tap) {
-                              emit(tap, grad_vertical * input(tap, i, part));
-                              emit(size + tap, gradient * vertical_at(tap - radius));
-                            }
-                            emit(2 * size, gradient);
-                          };
+  const auto finish = [&](auto at, Vector<S> grad_vertical, auto vertical_at) DEBLURKIT_LAMBDA {
+    for (int tap = 0; tap < size; ++tap) {
+      if (row_of(tap) < plane.first || row_of(tap) >= plane.last) continue;
+      S* to = plane.grad_input + row_of(tap) * line + at.index;
+      store(to, load(to, at.part) + taps.read(tap, at) * grad_vertical, at.part);
+    }
+    if (!grad_taps.data) return;
+    const Vector<S> gradient = grad_sum(at);
+    for (int tap = 0; tap < size; ++tap) {
+      grad_taps.write(tap, at, grad_vertical * input(tap, at));
+      grad_taps.write(size + tap, at, gradient * vertical_at(tap - radius));
+    }
+    grad_taps.write(2 * size, at, gradient);
+  };
 
-  if (K == 3 && shape.lanes == 1) {
+  if constexpr (K == 3) {
     struct Column {
       Vector<S> sum, leftward, kept, rightward;
     };
-    const auto produce = [&](int64_t x, auto part) DEBLURKIT_LAMBDA {
+    const auto produce = [&](auto at) DEBLURKIT_LAMBDA {
       Vector<S> sends[3];
-      const Vector<S> sum =
-          begin(x, 0, x, part, [&](int tap, Vector<S> value) DEBLURKIT_LAMBDA { sends[tap] = value; });
+      const Vector<S> sum = begin(at, [&](int tap, Vector<S> value) DEBLURKIT_LAMBDA { sends[tap] = value; });
       return Column{sum, sends[0], sends[1], sends[2]};
     };
-    return slide<S>(shape.width, produce, [&](int64_t x, auto part, const auto& window) DEBLURKIT_LAMBDA {
-      finish(x, 0, x, part, window.here.kept + window.received(&Column::leftward, &Column::rightward),
+    walk<S>(shape.width, shape.lanes, produce, [&](auto at, const auto& window) DEBLURKIT_LAMBDA {
+      finish(at, window.here.kept + window.received(&Column::leftward, &Column::rightward),
              [&](int reach) DEBLURKIT_LAMBDA { return window.at(reach, &Column::sum); });
     });
+  } else {
+    const int64_t pitch = shape.padded_line();
+    S* vertical = scratch + shape.margin();
+    S* sent = vertical + pitch;  // per horizontal tap, the gradient that each pixel sends to the neighbour it read
+    for_each_place<S>(shape, [&](auto at) DEBLURKIT_LAMBDA {
+      const auto send = [&](int tap, Vector<S> value)
+                            DEBLURKIT_LAMBDA { store(sent + tap * pitch + at.index, value, at.part); };
+      store(vertical + at.index, begin(at, send), at.part);
+    });
+    replicate_margins(vertical, line, shape.lanes, radius);
+    fold_margins(sent + radius * pitch, shape, radius);
+    for_each_place<S>(shape, [&](auto at) DEBLURKIT_LAMBDA {
+      Vector<S> grad_vertical{};
+      for (int tap = 0; tap < size; ++tap) {
+        grad_vertical += load(sent + tap * pitch + at.index - (tap - radius) * shape.lanes, at.part);
+      }
+      finish(at, grad_vertical,
+             [&](int reach) DEBLURKIT_LAMBDA { return load(vertical + at.index + reach * shape.lanes, at.part); });
+    });
   }
-
-  for_each_line_vector<S>(shape, [&](int64_t i, int64_t run, int64_t offset, auto part) DEBLURKIT_LAMBDA {
-    const auto send = [&](int tap, Vector<S> value) DEBLURKIT_LAMBDA { store(sent + tap * pitch + i, value, part); };
-    store(vertical + i, begin(i, run, offset, part, send), part);
-  });
-  replicate_margins(vertical, line, shape.lanes, radius);
-  fold_margins(sent + radius * pitch, shape, radius);
-  for_each_line_vector<S>(shape, [&](int64_t i, int64_t run, int64_t offset, auto part) DEBLURKIT_LAMBDA {
-    Vector<S> grad_vertical{};
-    for (int tap = 0; tap < size; ++tap) {
-      grad_vertical += load(sent + tap * pitch + i - (tap - radius) * shape.lanes, part);
-    }
-    finish(i, run, offset, part, grad_vertical,
-           [&](int reach) DEBLURKIT_LAMBDA { return load(vertical + i + reach * shape.lanes, part); });
-  });
 }
 
 }  // namespace deblurkit::DEBLURKIT_ISA

@@ -11,8 +11,6 @@
 namespace deblurkit {
 namespace {
 
-constexpr int64_t kCacheLine = 64;
-
 void advise([[maybe_unused]] void* data, [[maybe_unused]] int64_t bytes) {
 #if defined(MADV_HUGEPAGE)
   constexpr int64_t kHugePage = 2 << 20;
@@ -25,12 +23,14 @@ void advise([[maybe_unused]] void* data, [[maybe_unused]] int64_t bytes) {
 
 }  // namespace
 
-void prefer_huge_pages(const View& tensor) {
-  if (!tensor.data) return;
+int64_t bytes_in(const View& tensor) {
+  if (!tensor.data) return 0;
   int64_t bytes = tensor.dtype == Dtype::float64 ? 8 : tensor.dtype == Dtype::float32 ? 4 : 2;
   for (const int64_t size : tensor.size) bytes *= greater<int64_t>(size, 1);
-  advise(tensor.data, bytes);
+  return bytes;
 }
+
+void prefer_huge_pages(const View& tensor) { advise(tensor.data, bytes_in(tensor)); }
 
 Scratch::Scratch(int64_t parts, int64_t bytes)
     : stride_(round_up(bytes, kCacheLine)),

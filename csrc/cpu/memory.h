@@ -7,6 +7,11 @@
 
 namespace deblurkit {
 
+constexpr int64_t kCacheLine = 64;
+
+// Of a dense tensor.
+int64_t bytes_in(const View& tensor);
+
 // Asks the system to back a large, dense, still untouched tensor with huge pages: 512 times fewer page faults.
 void prefer_huge_pages(const View& tensor);
 

@@ -20,6 +20,7 @@ from deblurkit.ops.cuda import CudaKernels
 EMULATOR = Path(__file__).parent / "emulator"
 CSRC = Path(__file__).parents[2] / "csrc"
 
+CPU_BUILDS = ["cpu", "avx512", "avx2", "baseline"]
 CUDA = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))
 
 
@@ -113,7 +114,13 @@ def device(request):
     yield from aim_at(request)
 
 
-@pytest.fixture(params=["cpu", "avx512", "avx2", "baseline", "emulated", CUDA])
+@pytest.fixture(params=CPU_BUILDS)
+def cpu_target(request):
+    """The CPU kernels in each instruction set."""
+    yield from aim_at(request)
+
+
+@pytest.fixture(params=[*CPU_BUILDS, "emulated", CUDA])
 def target(request):
     """As `device`, and also the CPU's slower instruction sets and the CUDA source on the emulator."""
     yield from aim_at(request)

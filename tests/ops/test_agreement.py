@@ -52,6 +52,25 @@ def test_planes_larger_than_a_block(target, shape, call, agrees):
         agrees(function, *inputs)
 
 
+@pytest.mark.parametrize("width", [1, 2, 7])
+def test_many_channels_last(target, chain, width, dtype, call, agrees):
+    function, inputs = call(chain, (1, 149, 3, width), target, dtype, "channels_last")
+    agrees(function, *inputs)
+
+
+@pytest.mark.parametrize("layout", ["contiguous", "channels_last"])
+def test_filter_gradients_too_large_for_the_cache(cpu_target, layout, dtype, call):
+    function, single = call("iac", (1, 32, 5, 32), cpu_target, dtype, layout)
+    copies = 2**24 // single[1].nbytes + 1
+    many = [torch.cat([value.movedim(-3, -1)] * copies).movedim(-1, -3) for value in single]
+    many = [value.contiguous() for value in many] if layout == "contiguous" else many
+
+    def gradient(x, filters):
+        return torch.autograd.grad(function(x, filters.requires_grad_()), filters, x)[0]
+
+    assert torch.equal(*torch.broadcast_tensors(gradient(*many), gradient(*single)))
+
+
 @pytest.mark.parametrize(
     ("shape", "depth", "iterations"),
     [

@@ -1,0 +1,76 @@
+// Walking along a row of either layout, with each pixel's left and right neighbours in registers.
+#pragma once
+
+#include "cpu/sliding.h"
+
+namespace deblurkit::DEBLURKIT_ISA {
+
+// Where a vector lies in a row. A run is the whole row if that is contiguous, and a pixel if it is channels-last.
+template <class Part>
+struct Place {
+  int64_t index;  // in the row
+  int64_t run, offset;
+  Part part;
+};
+
+// Window's counterpart for vectors of channels, whose neighbours are whole vectors.
+template <class S, class Values>
+struct PixelWindow {
+  Values before, here, after;
+  bool first, last;
+
+  DEBLURKIT_INLINE Vector<S> at(int reach, Vector<S> Values::* field) const {
+    return reach < 0 && !first ? before.*field : reach > 0 && !last ? after.*field : here.*field;
+  }
+
+  DEBLURKIT_INLINE Vector<S> received(Vector<S> Values::* leftward, Vector<S> Values::* rightward) const {
+    return (first ? here.*leftward : before.*rightward) + (last ? here.*rightward : after.*leftward);
+  }
+};
+
+// Takes `Vectors` vectors of channels, from `lane` on, along the row.
+template <class S, int Vectors, class Part, class Produce, class Consume>
+DEBLURKIT_INLINE void walk_channels(int64_t width, int64_t lanes, int64_t lane, Part part, Produce produce,
+                                    Consume consume) {
+  const auto place = [&](int64_t x, int vector) DEBLURKIT_LAMBDA {
+    const int64_t offset = lane + vector * kLanes<S>;
+    return Place<Part>{x * lanes + offset, x, offset, part};
+  };
+  using Values = decltype(produce(place(0, 0)));
+  Values before[Vectors], here[Vectors];
+  DEBLURKIT_UNROLL
+  for (int v = 0; v < Vectors; ++v) before[v] = here[v] = produce(place(0, v));
+  for (int64_t x = 0; x + 1 < width; ++x) {
+    DEBLURKIT_UNROLL
+    for (int v = 0; v < Vectors; ++v) {
+      const Values after = produce(place(x + 1, v));
+      consume(place(x, v), PixelWindow<S, Values>{before[v], here[v], after, x == 0, false});
+      before[v] = here[v], here[v] = after;
+    }
+  }
+  DEBLURKIT_UNROLL
+  for (int v = 0; v < Vectors; ++v) {
+    consume(place(width - 1, v), PixelWindow<S, Values>{before[v], here[v], here[v], width == 1, true});
+  }
+}
+
+// Calls produce(place) once for each vector of a row, and consume(place, window) once its neighbours exist.
+template <class S, class Produce, class Consume>
+DEBLURKIT_INLINE void walk(int64_t width, int64_t lanes, Produce produce, Consume consume) {
+  if (lanes == 1) {
+    return slide<S>(
+        width, [&](int64_t x, auto part) DEBLURKIT_LAMBDA { return produce(Place<decltype(part)>{x, 0, x, part}); },
+        [&](int64_t x, auto part, const auto& window)
+            DEBLURKIT_LAMBDA { consume(Place<decltype(part)>{x, 0, x, part}, window); });
+  }
+  // Several vectors at a time read memory in longer pieces.
+  constexpr int kVectors = 4, kStep = kVectors * kLanes<S>;
+  int64_t lane = 0;
+  for (; lane + kStep <= lanes; lane += kStep)
+    walk_channels<S, kVectors>(width, lanes, lane, Whole{}, produce, consume);
+  for_each_vector<S>(lanes - lane, [&](int64_t i, auto part) DEBLURKIT_LAMBDA {
+    walk_channels<S, 1>(width, lanes, lane + i, part, produce, consume);
+  });
+}
+
+}  // namespace deblurkit::DEBLURKIT_ISA
