@@ -1,15 +1,26 @@
 // The 1×1 convolution that predicts filters, evaluated for one band of rows and one group of channels at a time.
+//
+// The product gives each pixel's filters as a row. With kGroupLanes lanes they are applied as they lie, a vector of
+// channels at a time. A few channels would leave those vectors nearly empty, so with one lane the band is transposed,
+// and vectors run along each channel's rows.
 #pragma once
 
 #include "cpu/iac_line.h"
 #include "cpu/memory.h"
 #include "cpu/product.h"
 #include "cpu/threads.h"
+#include "cpu/transpose.h"
 
 namespace deblurkit::DEBLURKIT_ISA {
 
+// Whole rows of one image.
+struct Band {
+  int64_t image, top, rows;
+  int64_t first_pixel, pixels;  // counting through all images
+};
+
 // `guide` is dense and channels-last; `weight` is dense and of the guide's type; `bias` is of the accumulator's.
-template <class E>
+template <class E, int Lanes>
 class FilterHead {
   using S = Accumulator<E>;
 
@@ -17,107 +28,143 @@ class FilterHead {
   static constexpr int64_t kBandPixels = 192;
 
  public:
+  using Sum = S;
+  static constexpr bool kTransposed = Lanes == 1;
+
   const Planes planes;
   const int kernel_size;
   const int64_t channels, taps, iterations;
-  const int64_t columns;              // a pixel's filters for one group: (taps, kGroupLanes)
+  const int64_t groups, group_planes;
+  const int64_t columns;              // a pixel's filters for one group: (taps, channels), then padding
   const int64_t depth, padded_depth;  // of the guide
   const int64_t band_rows, band_pixels;
   const int64_t workers;
 
   FilterHead(const View& x, const View& guide, const View& weight, const View& bias, int size)
-      : planes(Planes::of(x, kGroupLanes)),
+      : planes(Planes::of(x, Lanes)),
         kernel_size(size),
         channels(x.size[1]),
         taps(2 * size + 1),
         iterations(weight.size[0] / (taps * channels)),
-        columns(taps * kGroupLanes),
+        groups(kTransposed ? 1 : planes.groups),
+        group_planes(planes.groups / groups),
+        columns(columns_for(taps)),
         depth(guide.size[1]),
         padded_depth(round_up(depth, 16)),
         band_rows(lesser(divide_up(kBandPixels, planes.width), planes.height)),
-        band_pixels(round_up(band_rows * planes.width, kWord<E>)),
-        workers(count_workers(planes.rows(), planes.width * planes.groups * columns * (1 + depth / 16))),
+        // An odd number of cache lines spreads a transposed band's rows over the whole cache.
+        band_pixels(round_up(band_rows * planes.width, 16) | 16),
+        workers(count_workers(planes.rows(), planes.width * groups * columns * (1 + depth / 16))),
         guide_(guide),
         weight_(weight),
         bias_(bias),
-        weights_(planes.groups, columns * padded_depth * sizeof(E)),
-        transposed_(planes.groups, columns * padded_depth * sizeof(E)),
-        biases_(planes.groups, columns * sizeof(S)),
+        weights_(groups, columns * padded_depth * sizeof(E)),
+        words_(groups, columns * padded_depth * sizeof(E)),
+        biases_(groups, columns * sizeof(S)),
         guides_(workers, band_pixels * padded_depth * sizeof(E)),
-        filters_(workers, band_pixels * columns * sizeof(S)) {}
+        filters_(workers, band_pixels * columns * sizeof(S)),
+        transposed_(workers, kTransposed ? band_pixels * columns * sizeof(S) : 0) {}
 
-  // The constant lane count lets the line kernels drop their inner loop.
+  // The constant lane count spares the line kernels a choice of walks.
   DEBLURKIT_INLINE LineShape line_shape() const {
-    return {planes.height, planes.width, kGroupLanes, planes.width, kGroupLanes, kernel_size};
+    return LineShape::of({1, 1, planes.height, planes.width, Lanes}, kernel_size);
   }
 
-  // The row of `weight` behind one of a group's columns, or -1 if the column is past the last channel.
+  // The row of `weight` behind one of a group's columns, or -1 if the column is padding.
   int64_t weight_row(int64_t n, int64_t group, int64_t column) const {
-    const int64_t channel = group * kGroupLanes + column % kGroupLanes;
-    return channel < channels ? (n * taps + column / kGroupLanes) * channels + channel : -1;
+    const int64_t tap = column / tap_columns(), channel = group * Lanes + column % tap_columns();
+    return tap < taps && channel < channels ? (n * taps + tap) * channels + channel : -1;
   }
 
   template <class Body>
   void for_each_group(Body body) const {
-    parallel_for(planes.groups, 4 * columns * padded_depth, body);
+    parallel_for(groups, 4 * columns * padded_depth, body);
+  }
+
+  // Calls body(band) for each band in the rows [first, last) of an image.
+  template <class Body>
+  void for_each_band(int64_t image, int64_t first, int64_t last, Body body) const {
+    for (int64_t top = first; top < last; top += band_rows) {
+      const int64_t rows = lesser(band_rows, last - top);
+      body(Band{image, top, rows, (image * planes.height + top) * planes.width, rows * planes.width});
+    }
   }
 
   // Makes iteration n's weights the current ones for a group. Returns them as (columns, padded_depth).
   const E* select(int64_t n, int64_t group) const {
-    E *weights = static_cast<E*>(weights_.part(group)), *transposed = static_cast<E*>(transposed_.part(group));
+    E* weights = static_cast<E*>(weights_.part(group));
     S* biases = static_cast<S*>(biases_.part(group));
     for (int64_t column = 0; column < columns; ++column) {
       const int64_t row = weight_row(n, group, column);
       E* to = weights + column * padded_depth;
-      row < 0 ? clear(to, padded_depth) : pack_rows(weight_, row, 1, to);
+      row < 0 ? clear(to, padded_depth) : pack_rows(weight_, row, 1, padded_depth, to);
       biases[column] = row < 0 ? 0 : static_cast<const S*>(bias_.data)[row];
     }
-    const int64_t count = columns, pitch = padded_depth, terms = depth;
-    for (int64_t term = 0; term < terms; term += kWord<E>) {
-      for (int64_t column = 0; column < count; ++column) {
-        std::memcpy(transposed + term * count + column * kWord<E>, weights + column * pitch + term, sizeof(S));
-      }
-    }
+    transpose(reinterpret_cast<const S*>(weights), padded_depth / kWord<E>, columns, words(),
+              static_cast<S*>(words_.part(group)), columns);
     return weights;
   }
 
-  // Makes `pixels` of the guide, from row y of an image, the worker's band. Returns them as (pixels, padded_depth).
-  const E* load_band(int64_t worker, int64_t image, int64_t y, int64_t pixels) const {
-    E* band = static_cast<E*>(guides_.part(worker));
-    pack_rows(guide_, (image * planes.height + y) * planes.width, pixels, band);
-    return band;
-  }
-
-  // The first `wanted` taps of a group's filters for the worker's band, as (pixels, columns).
-  const S* predict(int64_t worker, int64_t group, int64_t pixels, int64_t wanted) const {
-    S* filters = static_cast<S*>(filters_.part(worker));
-    multiply<E>({pixels, wanted * kGroupLanes, divide_up(depth, kWord<E>),             //
-                 static_cast<const E*>(guides_.part(worker)), padded_depth, kWord<E>,  //
-                 static_cast<const E*>(transposed_.part(group)), columns * kWord<E>,   //
-                 static_cast<const S*>(biases_.part(group)), 0, filters, columns});
-    return filters;
-  }
-
-  // A (pixels, columns) band.
+  // A band of the guide as (pixels, row) of T, with zeros past its depth. It is copied to `buffer` only if it must be.
   template <class T>
-  DEBLURKIT_INLINE Taps<T> band_taps(T* band) const {
-    return {band, kGroupLanes, columns, planes.width * columns, 0};
+  const T* guide_band(const Band& band, int64_t row, T* buffer) const {
+    if (row == depth && guide_.dtype == kDtype<T>) return static_cast<const T*>(guide_.data) + band.first_pixel * depth;
+    pack_rows(guide_, band.first_pixel, band.pixels, row, buffer);
+    return buffer;
+  }
+
+  // The band that `predict` takes.
+  const E* load_band(int64_t worker, const Band& band) const {
+    return guide_band(band, words() * kWord<E>, static_cast<E*>(guides_.part(worker)));
+  }
+
+  // The first `wanted` taps of a group's filters for a loaded band, in the order that `band_taps` reads.
+  const S* predict(int64_t worker, int64_t group, const E* guide, int64_t pixels, int64_t wanted) const {
+    S* filters = static_cast<S*>(filters_.part(worker));
+    multiply<E>({pixels, columns_for(wanted), words(),                           //
+                 guide, words() * kWord<E>, kWord<E>,                            //
+                 static_cast<const E*>(words_.part(group)), columns * kWord<E>,  //
+                 static_cast<const S*>(biases_.part(group)), 0, filters, columns});
+    if constexpr (!kTransposed) return filters;
+    S* transposed = static_cast<S*>(transposed_.part(worker));
+    transpose(filters, columns, pixels, wanted * channels, transposed, band_pixels);
+    return transposed;
+  }
+
+  // One of a group's planes, in a band of filters or of their gradient.
+  template <class T>
+  DEBLURKIT_INLINE Taps<T> band_taps(T* band, int64_t plane) const {
+    if constexpr (!kTransposed) return {band, Lanes, columns, planes.width * columns, 0};
+    return {band ? band + plane * band_pixels : nullptr, channels * band_pixels, 0, planes.width, 0};
   }
 
  private:
-  void pack_rows(const View& matrix, int64_t first, int64_t rows, E* to) const {
+  int64_t tap_columns() const { return kTransposed ? channels : Lanes; }
+  int64_t columns_for(int64_t count) const { return round_up(count * tap_columns(), 16); }
+  int64_t words() const { return divide_up(depth, kWord<E>); }
+
+  template <class T>
+  void pack_rows(const View& matrix, int64_t first, int64_t rows, int64_t pitch, T* to) const {
     with_type_summed_in<S>(matrix.dtype, [&](auto element) {
       const auto* from = static_cast<const decltype(element)*>(matrix.data) + first * depth;
-      if (depth == padded_depth) return convert(from, to, rows * depth);
-      for (int64_t row = 0; row < rows; ++row) {
-        convert(from + row * depth, to + row * padded_depth, depth);
-        clear(to + row * padded_depth + depth, padded_depth - depth);
-      }
+      if (pitch == depth) return convert(from, to, rows * depth);
+      clear(to, rows * pitch);
+      for (int64_t row = 0; row < rows; ++row) convert(from + row * depth, to + row * pitch, depth);
     });
   }
 
   const View guide_, weight_, bias_;
-  const Scratch weights_, transposed_, biases_, guides_, filters_;
+  const Scratch weights_, words_, biases_, guides_, filters_, transposed_;
 };
+
+// Calls body(head) with the head that suits x.
+template <class Body>
+void with_head(const View& x, const View& guide, const View& weight, const View& bias, int kernel_size, Body body) {
+  with_type(guide.dtype, [&](auto element) {
+    using E = Operand<decltype(element)>;
+    if (x.size[1] <= kGroupLanes / 2) return body(FilterHead<E, 1>(x, guide, weight, bias, kernel_size));
+    body(FilterHead<E, kGroupLanes>(x, guide, weight, bias, kernel_size));
+  });
+}
 
 }  // namespace deblurkit::DEBLURKIT_ISA

@@ -5,28 +5,27 @@
 namespace deblurkit::DEBLURKIT_ISA {
 namespace {
 
-template <class E>
-void forward(View x, View guide, View weight, View bias, View out, View history, int kernel_size,
-             Accumulator<E> slope) {
-  using S = Accumulator<E>;
-  const FilterHead<E> head(x, guide, weight, bias, kernel_size);
+template <class Head, class S = typename Head::Sum>
+void forward(const Head& head, View x, View out, View history, double slope) {
   const Planes& planes = head.planes;
   const Scratch lines(head.workers, head.line_shape().forward_scratch() * sizeof(S));
   const Scratch turns(1, history.data ? 0 : 2 * planes.size() * sizeof(S));
   const States<S> states{static_cast<S*>(history.data ? history.data : turns.part(0)), planes.size(),
-                         history.data != nullptr, slope};
+                         history.data != nullptr, S(slope)};
   const Chain<S> chain{planes, states, head.iterations, head.workers};
 
-  const auto run_band = [&](int64_t n, int64_t worker, int64_t image, int64_t top, int64_t rows) {
-    head.load_band(worker, image, top, rows * planes.width);
-    for (int64_t group = 0; group < planes.groups; ++group) {
-      const S* filters = head.predict(worker, group, rows * planes.width, head.taps);
-      const int64_t at = chain.plane_offset(group, image);
-      with_kernel_size(kernel_size, [&](auto size) {
-        forward_rows<size.value, S, S>(head.line_shape(), head.band_taps(filters), states.at(n) + at,
-                                       states.slope_at(n), top, top + rows, static_cast<S*>(lines.part(worker)),
-                                       states.at(n + 1) + at);
-      });
+  const auto run_band = [&](int64_t n, int64_t worker, const Band& band) {
+    const auto* guide = head.load_band(worker, band);
+    for (int64_t group = 0; group < head.groups; ++group) {
+      const S* filters = head.predict(worker, group, guide, band.pixels, head.taps);
+      for (int64_t plane = 0; plane < head.group_planes; ++plane) {
+        const int64_t at = chain.plane_offset(group * head.group_planes + plane, band.image);
+        with_kernel_size(head.kernel_size, [&](auto size) {
+          forward_rows<size.value, S, S>(head.line_shape(), head.band_taps(filters, plane), states.at(n) + at,
+                                         states.slope_at(n), band.top, band.top + band.rows,
+                                         static_cast<S*>(lines.part(worker)), states.at(n + 1) + at);
+        });
+      }
     }
   };
 
@@ -34,12 +33,16 @@ void forward(View x, View guide, View weight, View bias, View out, View history,
     head.for_each_group([&](int64_t group) { head.select(n, group); });
     parallel_shares(planes.rows(), head.workers, [&](int64_t worker, int64_t begin, int64_t end) {
       chain.for_each_image(begin, end, [&](int64_t image, int64_t first, int64_t last) {
-        for (int64_t top = first; top < last; top += head.band_rows) {
-          run_band(n, worker, image, top, lesser(head.band_rows, last - top));
-        }
+        head.for_each_band(image, first, last, [&](const Band& band) { run_band(n, worker, band); });
       });
     });
   });
+
+  // The history has room for whole groups of lanes. No part of an operator's output is left undefined.
+  if (const int64_t spare = history.data ? bytes_in(history) / sizeof(S) / (head.iterations + 1) - planes.size() : 0) {
+    S* rest = states.at(head.iterations + 1);
+    parallel_for(head.iterations + 1, spare, [&](int64_t n) { clear(rest + n * spare, spare); });
+  }
 }
 
 }  // namespace
@@ -48,9 +51,7 @@ void predict_iac_forward(View x, View guide, View weight, View bias, View out, V
                          double slope) {
   prefer_huge_pages(out);
   prefer_huge_pages(history);
-  with_type(guide.dtype, [&](auto element) {
-    forward<Operand<decltype(element)>>(x, guide, weight, bias, out, history, kernel_size, slope);
-  });
+  with_head(x, guide, weight, bias, kernel_size, [&](const auto& head) { forward(head, x, out, history, slope); });
 }
 
 }  // namespace deblurkit::DEBLURKIT_ISA

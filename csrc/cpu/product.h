@@ -39,23 +39,4 @@ struct Product {
 template <class E>
 void multiply(const Product<E>& product);
 
-// A dense (rows, columns) matrix as (words, columns, kWord), to be summed over its rows. Uses `buffer` if it must copy.
-template <class E>
-const E* rows_to_words(const E* matrix, int64_t rows, int64_t columns, E* buffer) {
-  if constexpr (kWord<E> == 1) {
-    return matrix;
-  } else {
-    for (int64_t row = 0; row < rows; row += 2) {
-      const E* __restrict even = matrix + row * columns, * __restrict odd = even + columns;
-      E* __restrict words = buffer + row * columns;
-      if (row + 1 < rows) {
-        for (int64_t i = 0; i < columns; ++i) words[2 * i].bits = even[i].bits, words[2 * i + 1].bits = odd[i].bits;
-      } else {
-        for (int64_t i = 0; i < columns; ++i) words[2 * i].bits = even[i].bits, words[2 * i + 1].bits = 0;
-      }
-    }
-    return buffer;
-  }
-}
-
 }  // namespace deblurkit::DEBLURKIT_ISA

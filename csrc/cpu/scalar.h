@@ -20,6 +20,12 @@ struct BFloat16 {
 template <class T>
 using Accumulator = std::conditional_t<std::is_same_v<std::remove_const_t<T>, double>, double, float>;
 
+template <class T>
+constexpr Dtype kDtype = std::is_same_v<T, double>     ? Dtype::float64
+                         : std::is_same_v<T, float>    ? Dtype::float32
+                         : std::is_same_v<T, BFloat16> ? Dtype::bfloat16
+                                                       : Dtype::float16;
+
 template <class To, class From>
 DEBLURKIT_INLINE To bit_cast(From from) {
   static_assert(sizeof(To) == sizeof(From));

@@ -1,30 +1,39 @@
 #include "cpu/transfer.h"
 
 #include "cpu/threads.h"
-#include "cpu/vector.h"
+#include "cpu/transpose.h"
 
 namespace deblurkit::DEBLURKIT_ISA {
 namespace {
 
-// Calls move(pointer into the map, its stride, offset in the planes, count, lanes to pad) for each run of adjacent
-// elements of the planes.
+// A matrix of pixels and channels, whose rows are runs of adjacent elements of the planes.
+struct Block {
+  int64_t runs, run;
+  int64_t offset, pitch;  // in the planes: of the first run, and from one run to the next
+  int64_t padding;        // lanes past the last channel
+  int64_t across, along;  // the map's strides: from one run to the next, and within one
+
+  bool is_transposed() const { return along != 1 && across == 1 && runs > 1; }
+};
+
+// Calls move(pointer into the map, block) for blocks that cover the planes.
 template <class S, class Move>
-void for_each_run(const View& map, const Planes planes, int64_t workers, Move move) {
+void for_each_block(const View& map, const Planes planes, int64_t workers, Move move) {
+  const int64_t *stride = map.stride, lanes = planes.lanes, plane = planes.rows() * planes.line();
   with_type_summed_in<S>(map.dtype, [&](auto element) {
     parallel_shares(planes.rows(), workers, [&](int64_t, int64_t begin, int64_t end) {
       for (int64_t row = begin; row < end; ++row) {
-        const int64_t start = row / planes.height * map.stride[0] + row % planes.height * map.stride[2];
-        for (int64_t group = 0; group < planes.groups; ++group) {
-          const int64_t channel = group * planes.lanes, count = lesser(planes.lanes, map.size[1] - channel);
-          const int64_t offset = (group * planes.rows() + row) * planes.line();
-          auto* first = static_cast<decltype(element)*>(map.data) + start + channel * map.stride[1];
-          if (planes.lanes == 1) {
-            move(first, map.stride[3], offset, planes.width, 0);
-            continue;
-          }
-          for (int64_t x = 0; x < planes.width; ++x) {
-            move(first + x * map.stride[3], map.stride[1], offset + x * planes.lanes, count, planes.lanes - count);
-          }
+        const int64_t start = row / planes.height * stride[0] + row % planes.height * stride[2];
+        auto* first = static_cast<decltype(element)*>(map.data) + start;
+        int64_t offset = row * planes.line();
+        if (lanes == 1) {
+          move(first, Block{planes.groups, planes.width, offset, plane, 0, stride[1], stride[3]});
+          continue;
+        }
+        for (int64_t channel = 0; channel < map.size[1]; channel += lanes, offset += plane) {
+          const int64_t count = lesser(lanes, map.size[1] - channel);
+          move(first + channel * stride[1],
+               Block{planes.width, count, offset, lanes, lanes - count, stride[3], stride[1]});
         }
       }
     });
@@ -35,31 +44,47 @@ void for_each_run(const View& map, const Planes planes, int64_t workers, Move mo
 
 template <class S>
 void read_planes(const View& map, const Planes& planes, S* to, int64_t workers) {
-  const auto move = [to](const auto* from, int64_t stride, int64_t offset, int64_t count, int64_t padding) {
-    if (stride == 1) {
-      convert(from, to + offset, count);
-    } else {
-      for (int64_t i = 0; i < count; ++i) to[offset + i] = widen(from[i * stride]);
+  for_each_block<S>(map, planes, workers, [to](const auto* from, const Block block) {
+    const auto row = [=](int64_t run) DEBLURKIT_LAMBDA { return to + block.offset + run * block.pitch; };
+    if (block.padding) clear(row(0), block.runs * block.pitch);
+    if (block.is_transposed()) {
+      return transpose<S>(
+          block.run, block.runs,
+          [=](int64_t i, int64_t run, auto part) DEBLURKIT_LAMBDA { return load(from + i * block.along + run, part); },
+          [=](int64_t run, int64_t i, Vector<S> value, auto part)
+              DEBLURKIT_LAMBDA { store(row(run) + i, value, part); });
     }
-    clear(to + offset + count, padding);
-  };
-  for_each_run<S>(map, planes, workers, move);
+    for (int64_t run = 0; run < block.runs; ++run, from += block.across) {
+      if (block.along == 1) {
+        convert(from, row(run), block.run);
+      } else {
+        for (int64_t i = 0; i < block.run; ++i) row(run)[i] = widen(from[i * block.along]);
+      }
+    }
+  });
 }
 
 template <class S>
 void write_planes(const S* from, const Planes& planes, S slope, const View& map, int64_t workers) {
-  const auto move = [from, slope](auto* to, int64_t stride, int64_t offset, int64_t count, int64_t) {
+  for_each_block<S>(map, planes, workers, [from, slope](auto* to, const Block block) {
     using T = std::remove_pointer_t<decltype(to)>;
-    for_each_vector<S>(count, [&](int64_t i, auto part) DEBLURKIT_LAMBDA {
-      const Vector<S> value = leaky_relu(load(from + offset + i, part), slope);
-      if (stride == 1) return store(to + i, value, part);
-      T lanes[kLanes<S>];
-      store(lanes, value, Whole{});
-      for (int64_t lane = 0; lane < lesser<int64_t>(kLanes<S>, count - i); ++lane)
-        to[(i + lane) * stride] = lanes[lane];
-    });
-  };
-  for_each_run<S>(map, planes, workers, move);
+    const auto row = [=](int64_t run) DEBLURKIT_LAMBDA { return from + block.offset + run * block.pitch; };
+    const auto read = [=](int64_t run, int64_t i, auto part)
+                          DEBLURKIT_LAMBDA { return leaky_relu(load(row(run) + i, part), slope); };
+    if (block.is_transposed()) {
+      return transpose<S>(block.runs, block.run, read,
+                          [=](int64_t i, int64_t run, Vector<S> value, auto part)
+                              DEBLURKIT_LAMBDA { store(to + i * block.along + run, value, part); });
+    }
+    for (int64_t run = 0; run < block.runs; ++run, to += block.across) {
+      if (block.along == 1) {
+        for_each_vector<S>(block.run,
+                           [&](int64_t i, auto part) DEBLURKIT_LAMBDA { store(to + i, read(run, i, part), part); });
+      } else {
+        for (int64_t i = 0; i < block.run; ++i) to[i * block.along] = narrow<T>(leaky_relu(row(run)[i], slope));
+      }
+    }
+  });
 }
 
 View channels_as_images(const View& map, int64_t image, int64_t channel, int64_t count) {

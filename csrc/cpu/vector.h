@@ -9,7 +9,7 @@
 #if defined(__GNUC__) || defined(__clang__)
 #define DEBLURKIT_VECTORS
 #define DEBLURKIT_LAMBDA __attribute__((always_inline))
-#define DEBLURKIT_UNROLL _Pragma("GCC unroll 8")
+#define DEBLURKIT_UNROLL _Pragma("GCC unroll 16")
 #else
 #define DEBLURKIT_LAMBDA
 #define DEBLURKIT_UNROLL
@@ -49,6 +49,9 @@ struct Whole {};
 struct Partial {
   int lanes;
 };
+
+DEBLURKIT_INLINE bool covers(Whole, int) { return true; }
+DEBLURKIT_INLINE bool covers(Partial part, int lane) { return lane < part.lanes; }
 
 template <class S>
 DEBLURKIT_INLINE Vector<S> broadcast(S value) {

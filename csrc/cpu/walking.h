@@ -37,20 +37,16 @@ DEBLURKIT_INLINE void walk_channels(int64_t width, int64_t lanes, int64_t lane, 
     return Place<Part>{x * lanes + offset, x, offset, part};
   };
   using Values = decltype(produce(place(0, 0)));
-  Values before[Vectors], here[Vectors];
-  DEBLURKIT_UNROLL
-  for (int v = 0; v < Vectors; ++v) before[v] = here[v] = produce(place(0, v));
-  for (int64_t x = 0; x + 1 < width; ++x) {
+  Values before[Vectors] = {}, here[Vectors] = {};
+  // One loop for the borders too: the bodies are large, and each copy of them adds seconds to an installation.
+  for (int64_t x = -1; x < width; ++x) {
+    const bool last = x + 1 == width;
     DEBLURKIT_UNROLL
     for (int v = 0; v < Vectors; ++v) {
-      const Values after = produce(place(x + 1, v));
-      consume(place(x, v), PixelWindow<S, Values>{before[v], here[v], after, x == 0, false});
+      const Values after = produce(place(last ? x : x + 1, v));
+      if (x >= 0) consume(place(x, v), PixelWindow<S, Values>{before[v], here[v], after, x == 0, last});
       before[v] = here[v], here[v] = after;
     }
-  }
-  DEBLURKIT_UNROLL
-  for (int v = 0; v < Vectors; ++v) {
-    consume(place(width - 1, v), PixelWindow<S, Values>{before[v], here[v], here[v], width == 1, true});
   }
 }
 

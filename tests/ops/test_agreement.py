@@ -6,6 +6,8 @@ import pytest
 import torch
 
 from deblurkit import ops
+from deblurkit.ops.choice import kernels_for
+from deblurkit.ops.cuda import CudaKernels
 
 
 def test_every_dtype_and_layout(target, operator, dtype, layout, call, agrees):
@@ -40,8 +42,9 @@ def test_kernel_sizes(target, chain, size, call, agrees):
 
 
 @pytest.mark.parametrize("layout", ["contiguous", "channels_last"])
-def test_many_tiles_and_bands(target, chain, layout, call, agrees):
-    function, inputs = call(chain, (2, 35, 9, 31), target, layout=layout, iterations=3)
+@pytest.mark.parametrize("channels", [5, 35])
+def test_many_tiles_and_bands(target, chain, layout, channels, call, agrees):
+    function, inputs = call(chain, (2, channels, 9, 31), target, layout=layout, iterations=3)
     agrees(function, *inputs)
 
 
@@ -110,8 +113,9 @@ def test_slopes(target, chain, slope, call, agrees):
 
 @pytest.mark.parametrize("depth", [0, 1, 72, 263])
 def test_guide_depths(target, depth, dtype, call, agrees):
-    function, inputs = call("predict_iac", (1, 3, 3, 7), target, dtype, depth=depth)
-    agrees(function, *inputs)
+    for channels in (3, 9):
+        function, inputs = call("predict_iac", (1, channels, 3, 7), target, dtype, depth=depth)
+        agrees(function, *inputs)
 
 
 def test_inputs_in_different_layouts(target, chain, call, agrees):
@@ -138,14 +142,16 @@ def test_output_keeps_channels_last(device, operator, call):
 
 
 @pytest.mark.parametrize("half", [torch.float16, torch.bfloat16])
-def test_half_precision_error_is_the_references(target, operator, half, call, run):
-    function, inputs = call(operator, (1, 8, 8, 12), target, half, iterations=6, depth=16)
+@pytest.mark.parametrize("channels", [8, 16])
+def test_half_precision_error_is_the_references(target, operator, half, channels, call, run):
+    function, inputs = call(operator, (1, channels, 8, 12), target, half, iterations=6, depth=16)
     native = run(function, inputs)
     with ops.backend("reference"):
         reference, exact = run(function, inputs), run(function, [value.double() for value in inputs])
     for index, (ours, theirs, truth) in enumerate(zip(native, reference, exact, strict=True)):
-        # The head's gradients are products of the filters' gradient, which is rounded first, as a convolution's is.
-        allowance = 2.0 if operator == "predict_iac" and index >= 2 else 1.01
+        # Tensor cores take the filters' gradient rounded, as a convolution's is, to make the head's gradients.
+        rounded = operator == "predict_iac" and index >= 2 and isinstance(kernels_for(ours), CudaKernels)
+        allowance = 2.0 if rounded else 1.01
         assert (ours - truth).norm() <= allowance * (theirs - truth).norm()
 
 

@@ -1,0 +1,94 @@
+// The backward pass of FilterHead: from a band's filter gradient to those of the guide, weight and bias.
+//
+// The products are in the accumulator's type whatever the head's, so the filters' gradient is never rounded.
+#pragma once
+
+#include "cpu/filter_head.h"
+#include "cpu/transfer.h"
+
+namespace deblurkit::DEBLURKIT_ISA {
+
+// A worker owns its pixels of the guide's gradient. It keeps its own sums for the weight and bias, which are added up
+// in the workers' order after each iteration.
+template <class Head>
+class HeadGradients {
+  using S = typename Head::Sum;
+
+ public:
+  explicit HeadGradients(const Head& head)
+      : head_(head),
+        guide_planes_{1, head.planes.batch, head.planes.height, head.planes.width, head.padded_depth},
+        sums_size_(head.columns * (head.padded_depth + 1)),
+        grad_guide_(1, guide_planes_.size() * sizeof(S)),
+        sums_(head.workers * head.groups, sums_size_ * sizeof(S)),
+        weights_(head.groups, head.columns * head.padded_depth * sizeof(S)),
+        guides_(head.workers, head.band_pixels * head.padded_depth * sizeof(S)),
+        grad_filters_(head.workers, head.band_pixels * head.columns * sizeof(S)),
+        transposed_(head.workers, Head::kTransposed ? head.band_pixels * head.columns * sizeof(S) : 0) {
+    const int64_t line = guide_planes_.line();
+    parallel_for(guide_planes_.rows(), line, [&](int64_t row) { clear(grad_guide() + row * line, line); });
+  }
+
+  void begin_iteration(int64_t n, int64_t group) const {
+    convert(head_.select(n, group), static_cast<S*>(weights_.part(group)), head_.columns * head_.padded_depth);
+    for (int64_t worker = 0; worker < head_.workers; ++worker) clear(sums(worker, group), sums_size_);
+  }
+
+  // The band that `absorb` takes.
+  const S* load_band(int64_t worker, const Band& band) const {
+    return head_.guide_band(band, head_.padded_depth, static_cast<S*>(guides_.part(worker)));
+  }
+
+  // Where a worker writes a group's gradient, through `band_taps`, before calling `absorb`.
+  S* grad_filters(int64_t worker) const { return static_cast<S*>(grad_filters_.part(worker)); }
+
+  void absorb(int64_t worker, int64_t group, const S* guide, const Band& band) const {
+    const int64_t columns = head_.columns, pitch = head_.padded_depth, pixels = band.pixels;
+    const int64_t used = Head::kTransposed ? head_.taps * head_.channels : columns;
+    S* gradient = grad_filters(worker);
+    if constexpr (Head::kTransposed) {
+      gradient = static_cast<S*>(transposed_.part(worker));
+      transpose(grad_filters(worker), head_.band_pixels, used, pixels, gradient, columns);
+    }
+    const S* weights = static_cast<const S*>(weights_.part(group));
+    S *to_guide = grad_guide() + band.first_pixel * pitch, *to_weight = sums(worker, group);
+    multiply<S>({pixels, pitch, used, gradient, columns, 1, weights, pitch, to_guide, pitch, to_guide, pitch});
+    multiply<S>({used, pitch, pixels, gradient, 1, columns, guide, pitch, to_weight, pitch, to_weight, pitch});
+
+    S* to_bias = to_weight + columns * pitch;
+    for_each_vector<S>(used, [&](int64_t column, auto part) DEBLURKIT_LAMBDA {
+      Vector<S> sum{};
+      for (int64_t pixel = 0; pixel < pixels; ++pixel) sum += load(gradient + pixel * columns + column, part);
+      store(to_bias + column, load(to_bias + column, Whole{}) + sum, Whole{});
+    });
+  }
+
+  void end_iteration(int64_t n, int64_t group, S* grad_weight, S* grad_bias) const {
+    S* total = sums(0, group);
+    for (int64_t worker = 1; worker < head_.workers; ++worker) {
+      const S* share = sums(worker, group);
+      for (int64_t i = 0, size = sums_size_; i < size; ++i) total[i] += share[i];
+    }
+    for (int64_t column = 0; column < head_.columns; ++column) {
+      const int64_t row = head_.weight_row(n, group, column);
+      if (row < 0) continue;
+      convert(total + column * head_.padded_depth, grad_weight + row * head_.depth, head_.depth);
+      grad_bias[row] = total[head_.columns * head_.padded_depth + column];
+    }
+  }
+
+  void write_guide(const View& to) const {
+    if (to.data) write_planes<S>(grad_guide(), guide_planes_, 1, to, head_.workers);
+  }
+
+ private:
+  S* grad_guide() const { return static_cast<S*>(grad_guide_.part(0)); }
+  S* sums(int64_t worker, int64_t group) const { return static_cast<S*>(sums_.part(worker * head_.groups + group)); }
+
+  const Head& head_;
+  const Planes guide_planes_;
+  const int64_t sums_size_;  // (columns, padded_depth) for the weight, then (columns) for the bias
+  const Scratch grad_guide_, sums_, weights_, guides_, grad_filters_, transposed_;
+};
+
+}  // namespace deblurkit::DEBLURKIT_ISA
