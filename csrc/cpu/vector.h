@@ -175,6 +175,7 @@ DEBLURKIT_INLINE void store(T* to, Vector<T> vector, Partial part) {
 
 template <class T>
 Vector<T> load(const T* from, Partial part) {
+  if (part.lanes >= kLanes<T>) return load(from, Whole{});
   T lanes[kLanes<T>] = {};
   std::memcpy(lanes, from, part.lanes * sizeof(T));
   return load(static_cast<const T*>(lanes), Whole{});
@@ -182,6 +183,7 @@ Vector<T> load(const T* from, Partial part) {
 
 template <class T>
 void store(T* to, Vector<T> vector, Partial part) {
+  if (part.lanes >= kLanes<T>) return store(to, vector, Whole{});
   T lanes[kLanes<T>];
   store(lanes, vector, Whole{});
   std::memcpy(to, lanes, part.lanes * sizeof(T));
