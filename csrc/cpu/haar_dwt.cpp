@@ -62,7 +62,7 @@ void transform_row(HaarShape shape, const T* top, T* bands, bool has_bottom, boo
   }
   for_each_block_vector<T>(shape, [&](int64_t from, int64_t to, auto blocks) DEBLURKIT_LAMBDA {
     if (shape.pixel == 1) {
-      prefetch_stream(top + from), prefetch_stream(bottom + from);
+      prefetch_next_rows(top, 2 * shape.full.line(), 2 * from, 4);
       for (int band = 0; band < 4; ++band) prefetch_stream(bands + to + band * shape.band);
     }
     Vector<T> a, b, c, d;

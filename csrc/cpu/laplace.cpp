@@ -8,8 +8,7 @@
 namespace deblurkit::DEBLURKIT_ISA {
 namespace {
 
-// Two output rows, from four input rows: a core reads two new rows from memory faster than one after the other. Each
-// column is summed once, and slides through registers from right neighbour to centre to left neighbour.
+// Two output rows, from four input rows: a core reads two new rows from memory faster than one after the other.
 template <class T>
 struct RowPair {
   using S = Accumulator<T>;
@@ -30,14 +29,14 @@ struct RowPair {
 
   template <class Part>
   DEBLURKIT_INLINE void write(int64_t i, Vector<T> upper_sum, Vector<T> lower_sum, Part part) const {
-    prefetch_stream(rows[2] + i), prefetch_stream(rows[3] + i), prefetch_stream(upper + i);
     const Vector<T> first = centre * load(rows[1] + i, part) - upper_sum;
     const Vector<T> second = centre * load(rows[2] + i, part) - lower_sum;
     store(upper + i, first, part);
-    if (lower) prefetch_stream(lower + i), store(lower + i, second, part);
+    if (lower) store(lower + i, second, part);
   }
 };
 
+// Each column is summed once, and slides through registers from right neighbour to centre to left neighbour.
 template <class T>
 void filter_contiguous(const RowPair<T> pair, int64_t width) {
   using S = Accumulator<T>;
@@ -45,25 +44,24 @@ void filter_contiguous(const RowPair<T> pair, int64_t width) {
   const auto columns = [&](int64_t x, auto part) DEBLURKIT_LAMBDA { return pair.columns(x, part); };
   slide<S>(width, columns, [&](int64_t x, auto part, const auto& window) DEBLURKIT_LAMBDA {
     const auto sum = [&](auto row) DEBLURKIT_LAMBDA { return window.left(row) + window.here.*row + window.right(row); };
+    prefetch_next_rows(pair.rows[2], 2 * width, 2 * x, 2), prefetch_next_rows(pair.upper, 2 * width, 2 * x, 2);
     pair.write(x, sum(&Columns::upper), sum(&Columns::lower), part);
   });
 }
 
+// Neighbours are a pixel apart whatever the channel, so vectors may straddle pixels and are full even for RGB.
 template <class T>
-void filter_channels_last(const RowPair<T> pair, int64_t width, int64_t channels) {
-  constexpr int64_t kPixels = 6;  // walked once for each vector of channels, while they are in the cache
-  for (int64_t first = 0; first < width; first += kPixels) {
-    for_each_vector<T>(channels, [&](int64_t lane, auto part) DEBLURKIT_LAMBDA {
-      const auto columns = [&](int64_t x) DEBLURKIT_LAMBDA { return pair.columns(x * channels + lane, part); };
-      auto left = columns(greater<int64_t>(first - 1, 0)), here = columns(first);
-      for (int64_t x = first; x < lesser(first + kPixels, width); ++x) {
-        const auto right = columns(lesser(x + 1, width - 1));
-        pair.write(x * channels + lane, left.upper + here.upper + right.upper, left.lower + here.lower + right.lower,
-                   part);
-        left = here, here = right;
-      }
+void filter_channels_last(const RowPair<T> pair, int64_t line, int64_t pixel) {
+  const auto filter = [&](int64_t begin, int64_t end, int64_t left, int64_t right) DEBLURKIT_LAMBDA {
+    for_each_vector<T>(end - begin, [&](int64_t offset, auto part) DEBLURKIT_LAMBDA {
+      const int64_t i = begin + offset;
+      prefetch_stream(pair.rows[2] + i + right), prefetch_stream(pair.rows[3] + i + right);
+      const auto a = pair.columns(i - left, part), b = pair.columns(i, part), c = pair.columns(i + right, part);
+      pair.write(i, a.upper + b.upper + c.upper, a.lower + b.lower + c.lower, part);
     });
-  }
+  };
+  if (line == pixel) return filter(0, line, 0, 0);
+  filter(0, pixel, 0, pixel), filter(pixel, line - pixel, pixel, pixel), filter(line - pixel, line, pixel, 0);
 }
 
 }  // namespace
@@ -84,7 +82,7 @@ void laplace(View x, View out, bool residual, bool channels_last) {
                             upper,
                             y + 1 < planes.height ? upper + line : nullptr,
                             Accumulator<T>(laplace_centre(residual))};
-      planes.lanes == 1 ? filter_contiguous(pair, line) : filter_channels_last(pair, planes.width, planes.lanes);
+      planes.lanes == 1 ? filter_contiguous(pair, line) : filter_channels_last(pair, line, planes.lanes);
     });
   });
 }

@@ -226,7 +226,14 @@ DEBLURKIT_INLINE void prefetch([[maybe_unused]] const void* address) {
 }
 
 // For a pass that streams through memory: the hardware's own prefetcher starts afresh on every small page.
-DEBLURKIT_INLINE void prefetch_stream(const void* position) { prefetch(static_cast<const char*>(position) + 1024); }
+DEBLURKIT_INLINE void prefetch_stream(const void* position) { prefetch(static_cast<const char*>(position) + 4096); }
+
+// Short rows that are read side by side are still one stream in memory. While the `size` elements at `rows` are in use,
+// this asks for those that follow, in address order: `vectors` of them, from the offset `done`.
+template <class T>
+DEBLURKIT_INLINE void prefetch_next_rows(const T* rows, int64_t size, int64_t done, int vectors) {
+  for (int i = 0; i < vectors * kLanes<T>; i += 64 / sizeof(T)) prefetch(rows + size + done + i);
+}
 
 // Lane i of the result is lane Pick::lane(i, lanes) of `first` followed by `second`.
 template <class Pick, class S, int... I>
