@@ -1,3 +1,4 @@
+#include "cpu/haar_rgb.h"
 #include "cpu/haar_row.h"
 #include "cpu/kernels.h"
 #include "cpu/memory.h"
@@ -7,7 +8,13 @@ namespace deblurkit::DEBLURKIT_ISA {
 namespace {
 
 template <class T>
-void invert_row(const HaarShape shape, const T* bands, T* top, bool has_bottom, bool adjoint) {
+void invert_row(HaarShape shape, const T* bands, T* top, bool has_bottom, bool adjoint) {
+  T* bottom = top + shape.full.line();
+  if (has_bottom) {
+    const int64_t done = rgb::take_vectors<T>(
+        shape, [&](int64_t to, int64_t from) DEBLURKIT_LAMBDA { rgb::invert(bands + from, top + to, bottom + to); });
+    top += 6 * done, bottom += 6 * done, bands += 12 * done;
+  }
   for_each_block_vector<T>(shape, [&](int64_t to, int64_t from, auto blocks) DEBLURKIT_LAMBDA {
     Vector<T> a = load(bands + from, blocks.part);
     Vector<T> b = load(bands + from + shape.band, blocks.part);
@@ -16,7 +23,7 @@ void invert_row(const HaarShape shape, const T* bands, T* top, bool has_bottom, 
     haar_butterfly<Accumulator<T>>(a, b, c, d);
     if (adjoint) haar_fold(a, b, c, d, blocks.has_right, has_bottom);
     blocks.write(top + to, a, b);
-    if (has_bottom) blocks.write(top + shape.full.line() + to, c, d);
+    if (has_bottom) blocks.write(bottom + to, c, d);
   });
 }
 
