@@ -24,8 +24,7 @@ def bias_activate_(x: Tensor, bias: Tensor, negative_slope: float = 1.0, residua
     Returns:
         `x`.
     """
-    _check(x, bias, residual, mixed=False)
-    check_slope("bias_activate_", negative_slope)
+    _check(x, bias, negative_slope, residual, mixed=False)
     if needs_grad(x, bias, residual):
         raise DeblurkitError("bias_activate_: an argument requires a gradient. Call it under torch.no_grad().")
     # A compiler does better with the reference, which it can fuse into the convolution.
@@ -36,7 +35,8 @@ def bias_activate_(x: Tensor, bias: Tensor, negative_slope: float = 1.0, residua
     return x
 
 
-def _check(x: Tensor, bias: Tensor, residual: Tensor | None, mixed: bool) -> None:
+def _check(x: Tensor, bias: Tensor, negative_slope: float, residual: Tensor | None, mixed: bool = True) -> None:
+    check_slope("bias_activate_", negative_slope)
     check_feature_map("bias_activate_", "x", x)
     check_companion("bias_activate_", "bias", bias, x, mixed=True)
     if bias.shape != x.shape[1:2]:
@@ -48,10 +48,6 @@ def _check(x: Tensor, bias: Tensor, residual: Tensor | None, mixed: bool) -> Non
         raise DeblurkitError(
             f"bias_activate_: residual must have x's shape, {tuple(x.shape)}, got {tuple(residual.shape)}."
         )
-
-
-def _allocate(x: Tensor, bias: Tensor, negative_slope: float, residual: Tensor | None) -> None:
-    _check(x, bias, residual, mixed=True)
 
 
 def _fill(_: None, x: Tensor, bias: Tensor, negative_slope: float, residual: Tensor | None) -> None:
@@ -67,5 +63,8 @@ def _fill(_: None, x: Tensor, bias: Tensor, negative_slope: float, residual: Ten
 
 
 _activate = NativeOperator(
-    "bias_activate_(Tensor(a!) x, Tensor bias, float negative_slope, Tensor? residual) -> ()", _allocate, _fill
+    "bias_activate_(Tensor(a!) x, Tensor bias, float negative_slope, Tensor? residual) -> ()",
+    _check,
+    lambda *_: None,
+    _fill,
 )

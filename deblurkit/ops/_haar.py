@@ -27,7 +27,7 @@ def haar_dwt(x: Tensor) -> Tensor:
     Returns:
         (B, 4C, ⌈H/2⌉, ⌈W/2⌉): the bands LL, LH, HL and HH (PyWavelets' cA, cH, cV and cD), C channels each.
     """
-    check_feature_map("haar_dwt", "x", x)
+    _check_image(x)
     return _transform(x, False) if choose_native("haar_dwt", x) else reference.haar_dwt(x)
 
 
@@ -57,8 +57,13 @@ def _is_size(side: object) -> bool:
     return isinstance(side, (int, torch.SymInt)) or torch.jit.is_tracing()  # which makes tensors of sizes
 
 
-def _check_bands(y: Tensor, height: int, width: int) -> None:
-    _, channels, band_height, band_width = y.shape
+def _check_image(x: Tensor, *_: object) -> None:
+    check_feature_map("haar_dwt", "x", x)
+
+
+def _check_bands(y: Tensor, height: int, width: int, *_: object) -> None:
+    check_feature_map("haar_idwt", "y", y)
+    channels, band_height, band_width = y.shape[1:]
     if channels % 4 != 0:
         raise DeblurkitError(f"haar_idwt: y must be (B, 4C, h, w), four bands of C channels, got {tuple(y.shape)}.")
     if (height + 1) // 2 != band_height or (width + 1) // 2 != band_width or height < 0 or width < 0:
@@ -69,7 +74,6 @@ def _check_bands(y: Tensor, height: int, width: int) -> None:
 
 
 def _allocate_bands(x: Tensor, adjoint: bool) -> Tensor:
-    check_feature_map("haar_dwt", "x", x)
     batch, channels, height, width = x.shape
     return empty_in_layout_of(x, (batch, 4 * channels, (height + 1) // 2, (width + 1) // 2))
 
@@ -79,8 +83,6 @@ def _fill_bands(bands: Tensor, x: Tensor, adjoint: bool) -> None:
 
 
 def _allocate_image(y: Tensor, height: int, width: int, adjoint: bool) -> Tensor:
-    check_feature_map("haar_idwt", "y", y)
-    _check_bands(y, height, width)
     return empty_in_layout_of(y, (y.shape[0], y.shape[1] // 4, height, width))
 
 
@@ -92,9 +94,12 @@ def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     ctx.size, ctx.adjoint = inputs[0].shape[2:], inputs[-1]
 
 
-_transform = NativeOperator("haar_dwt(Tensor x, bool adjoint) -> Tensor", _allocate_bands, _fill_bands)
+_transform = NativeOperator("haar_dwt(Tensor x, bool adjoint) -> Tensor", _check_image, _allocate_bands, _fill_bands)
 _invert = NativeOperator(
-    "haar_idwt(Tensor y, SymInt height, SymInt width, bool adjoint) -> Tensor", _allocate_image, _fill_image
+    "haar_idwt(Tensor y, SymInt height, SymInt width, bool adjoint) -> Tensor",
+    _check_bands,
+    _allocate_image,
+    _fill_image,
 )
 _transform.differentiate(_save, lambda ctx, grad: (_invert(grad, *ctx.size, not ctx.adjoint), None))
 _invert.differentiate(_save, lambda ctx, grad: (_transform(grad, not ctx.adjoint), None, None, None))

@@ -36,7 +36,7 @@ def iac(x: Tensor, filters: Tensor, negative_slope: float = 0.1) -> Tensor:
     return _forward(x, filters, negative_slope, needs_grad(x, filters))[0]
 
 
-def _check(x: Tensor, filters: Tensor, mixed: bool) -> None:
+def _check(x: Tensor, filters: Tensor, *_: object, mixed: bool = True) -> None:
     check_feature_map("iac", "x", x)
     check_companion("iac", "filters", filters, x, mixed)
     batch, channels, height, width = x.shape
@@ -74,7 +74,6 @@ def _readable(filters: Tensor, lanes: int) -> Tensor:
 
 
 def _allocate(x: Tensor, filters: Tensor, negative_slope: float, record: bool) -> tuple[Tensor, Tensor]:
-    _check(x, filters, mixed=True)
     return empty_in_layout_of(x), empty_history(x, filters.shape[1], _lanes(filters), record)
 
 
@@ -84,13 +83,15 @@ def _fill(outputs: tuple[Tensor, Tensor], x: Tensor, filters: Tensor, negative_s
     kernels_for(x).iac_forward(dense(x), _readable(filters, lanes), out, history, negative_slope, lanes > 1)
 
 
+def _check_gradients(grad: Tensor, filters: Tensor, history: Tensor, *_: object) -> None:
+    _check(grad, filters)
+    check_history("iac", history, grad, filters.shape[1], 1 if history.shape[-1] == 1 else grad.shape[1])
+
+
 def _allocate_gradients(
     grad: Tensor, filters: Tensor, history: Tensor, negative_slope: float, for_filters: bool
 ) -> tuple[Tensor, Tensor]:
-    _check(grad, filters, mixed=True)
-    lanes = 1 if history.shape[-1] == 1 else grad.shape[1]
-    check_history("iac", history, grad, filters.shape[1], lanes)
-    return empty_in_layout_of(grad), _empty_filters(filters, lanes) if for_filters else filters.new_empty(0)
+    return empty_in_layout_of(grad), _empty_filters(filters, history.shape[-1]) if for_filters else filters.new_empty(0)
 
 
 def _fill_gradients(
@@ -112,17 +113,19 @@ def _differentiate(ctx: Any, grad: Tensor | None, _: None) -> tuple[Tensor | Non
         return *gradients, None, None
     if history.shape[0] == 0:  # the graph was traced without gradients
         history = _forward(x, filters, negative_slope, True)[1]
+    _check_gradients(grad, filters, history)  # a saved tensor's `data` can be replaced unnoticed
     for_filters = ctx.needs_input_grad[1]
     grad_x, grad_filters = _backward(grad, filters, history, negative_slope, for_filters)
     return grad_x, grad_filters if for_filters else None, None, None
 
 
 _forward = NativeOperator(
-    "iac(Tensor x, Tensor filters, float negative_slope, bool record) -> (Tensor, Tensor)", _allocate, _fill
+    "iac(Tensor x, Tensor filters, float negative_slope, bool record) -> (Tensor, Tensor)", _check, _allocate, _fill
 )
 _backward = NativeOperator(
     "iac_backward(Tensor grad, Tensor filters, Tensor history, float negative_slope, bool for_filters)"
     " -> (Tensor, Tensor)",
+    _check_gradients,
     _allocate_gradients,
     _fill_gradients,
 )

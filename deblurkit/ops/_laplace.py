@@ -21,12 +21,15 @@ def laplace(x: Tensor, residual: bool = False) -> Tensor:
     Returns:
         A tensor in the shape, dtype and layout of `x`.
     """
-    check_feature_map("laplace", "x", x)
+    _check(x, residual)
     return _laplace(x, bool(residual)) if choose_native("laplace", x) else reference.laplace(x, residual)
 
 
-def _allocate(x: Tensor, residual: bool) -> Tensor:
+def _check(x: Tensor, residual: bool) -> None:
     check_feature_map("laplace", "x", x)
+
+
+def _allocate(x: Tensor, residual: bool) -> Tensor:
     return empty_in_layout_of(x)
 
 
@@ -38,6 +41,6 @@ def _save(ctx: Any, inputs: tuple[Tensor, bool], output: Tensor) -> None:
     ctx.residual = inputs[1]
 
 
-_laplace = NativeOperator("laplace(Tensor x, bool residual) -> Tensor", _allocate, _fill)
+_laplace = NativeOperator("laplace(Tensor x, bool residual) -> Tensor", _check, _allocate, _fill)
 # The operator is symmetric, border included, so it is its own backward pass.
 _laplace.differentiate(_save, lambda ctx, grad: (_laplace(grad, ctx.residual), None))

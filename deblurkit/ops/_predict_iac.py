@@ -43,7 +43,9 @@ def predict_iac(
     return _forward(x, guide, weight, bias, kernel_size, negative_slope, needs_grad(x, guide, weight, bias))[0]
 
 
-def _check(x: Tensor, guide: Tensor, weight: Tensor, bias: Tensor, kernel_size: int, mixed: bool) -> None:
+def _check(
+    x: Tensor, guide: Tensor, weight: Tensor, bias: Tensor, kernel_size: int, *_: object, mixed: bool = True
+) -> None:
     check_feature_map("predict_iac", "x", x)
     check_companion("predict_iac", "guide", guide, x, mixed)
     check_companion("predict_iac", "weight", weight, x, mixed)
@@ -83,7 +85,6 @@ def _head(guide: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor, 
 def _allocate(
     x: Tensor, guide: Tensor, weight: Tensor, bias: Tensor, kernel_size: int, negative_slope: float, record: bool
 ) -> tuple[Tensor, Tensor]:
-    _check(x, guide, weight, bias, kernel_size, mixed=True)
     return empty_in_layout_of(x), empty_history(x, _iterations(x, weight, kernel_size), GROUP_LANES, record)
 
 
@@ -92,11 +93,16 @@ def _fill(outputs: tuple[Tensor, Tensor], x: Tensor, guide: Tensor, weight: Tens
     kernels_for(x).predict_iac_forward(x, *_head(guide, weight, bias), *outputs, kernel_size, negative_slope)
 
 
-def _allocate_gradients(
-    grad: Tensor, guide: Tensor, weight: Tensor, bias: Tensor, history: Tensor, kernel_size: int, negative_slope: float
-) -> tuple[Tensor, ...]:
-    _check(grad, guide, weight, bias, kernel_size, mixed=True)
+def _check_gradients(
+    grad: Tensor, guide: Tensor, weight: Tensor, bias: Tensor, history: Tensor, kernel_size: int, *_: object
+) -> None:
+    _check(grad, guide, weight, bias, kernel_size)
     check_history("predict_iac", history, grad, _iterations(grad, weight, kernel_size), GROUP_LANES)
+
+
+def _allocate_gradients(
+    grad: Tensor, guide: Tensor, weight: Tensor, bias: Tensor, history: Tensor, *_: object
+) -> tuple[Tensor, ...]:
     gradients = (
         empty_in_layout_of(grad),
         empty_in_layout_of(guide),
@@ -121,19 +127,23 @@ def _differentiate(ctx: Any, grad: Tensor | None, _: None) -> tuple[Tensor | Non
     else:
         if history.shape[0] == 0:  # the graph was traced without gradients
             history = _forward(*inputs, *ctx.settings, True)[1]
-        gradients = _backward(grad, *inputs[1:], history, *ctx.settings)
+        arguments: tuple[Any, ...] = grad, *inputs[1:], history, *ctx.settings
+        _check_gradients(*arguments)  # a saved tensor's `data` can be replaced unnoticed
+        gradients = _backward(*arguments)
     return *gradients, None, None, None
 
 
 _forward = NativeOperator(
     "predict_iac(Tensor x, Tensor guide, Tensor weight, Tensor bias, int kernel_size, float negative_slope,"
     " bool record) -> (Tensor, Tensor)",
+    _check,
     _allocate,
     _fill,
 )
 _backward = NativeOperator(
     "predict_iac_backward(Tensor grad, Tensor guide, Tensor weight, Tensor bias, Tensor history, int kernel_size,"
     " float negative_slope) -> (Tensor, Tensor, Tensor, Tensor)",
+    _check_gradients,
     _allocate_gradients,
     _fill_gradients,
 )

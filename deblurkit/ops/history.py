@@ -19,7 +19,7 @@ def _shape(x: Tensor, states: int, lanes: int) -> tuple[int, ...]:
 
 def empty_history(x: Tensor, iterations: int, lanes: int, record: bool) -> Tensor:
     """Room for the input and each iteration's result, with `lanes` channels side by side; no room unless `record`."""
-    return x.new_empty(_shape(x, iterations + 1 if record else 0, lanes), dtype=accumulator(x.dtype))
+    return x.new_empty(*_shape(x, iterations + 1 if record else 0, lanes), dtype=accumulator(x.dtype))
 
 
 def check_history(operator: str, history: Tensor, x: Tensor, iterations: int, lanes: int) -> None:

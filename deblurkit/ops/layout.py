@@ -24,7 +24,7 @@ def empty_in_layout_of(x: Tensor, shape: Sequence[int] | None = None) -> Tensor:
     """Of x's own shape, unless given another."""
     if shape is None:
         return torch.empty_like(x, memory_format=layout_of(x))
-    return torch.empty(shape, dtype=x.dtype, device=x.device, memory_format=layout_of(x))
+    return torch.empty(*shape, dtype=x.dtype, device=x.device, memory_format=layout_of(x))
 
 
 def dense(x: Tensor) -> Tensor:

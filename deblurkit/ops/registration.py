@@ -38,23 +38,33 @@ def _is_plain(arguments: Sequence[object]) -> bool:
 
 
 class NativeOperator:
-    """`torch.ops.deblurkit.<name>`, made of two functions of the schema's arguments.
+    """`torch.ops.deblurkit.<name>`, made of three functions of the schema's arguments.
 
-    `allocate` checks the arguments and returns empty outputs, so it serves as the shape function too.
-    `fill(outputs, *arguments)` runs the kernel, and is skipped when the first argument is empty.
+    `check` guards the registered operator, which a graph may call with anything. Whoever calls this object has checked
+    already. `allocate` returns empty outputs, so it serves as the shape function too. `fill(outputs, *arguments)` runs
+    the kernel, and is skipped when the first argument is empty.
     """
 
-    def __init__(self, schema: str, allocate: Callable[..., Any], fill: Callable[..., None]) -> None:
+    def __init__(
+        self, schema: str, check: Callable[..., None], allocate: Callable[..., Any], fill: Callable[..., None]
+    ) -> None:
         def run(*arguments: Any) -> Any:
             outputs = allocate(*arguments)
             if arguments[0].numel():
                 fill(outputs, *arguments)
             return outputs
 
+        def checked(function: Callable[..., Any]) -> Callable[..., Any]:
+            def call(*arguments: Any) -> Any:
+                check(*arguments)
+                return function(*arguments)
+
+            return call
+
         self._name = _LIBRARY.define(schema)
-        _LIBRARY.impl(self._name, run, "CPU")
-        _LIBRARY.impl(self._name, run, "CUDA")
-        torch.library.register_fake(f"deblurkit::{self._name}", allocate, lib=_LIBRARY)
+        _LIBRARY.impl(self._name, checked(run), "CPU")
+        _LIBRARY.impl(self._name, checked(run), "CUDA")
+        torch.library.register_fake(f"deblurkit::{self._name}", checked(allocate), lib=_LIBRARY)
         self._overload = getattr(torch.ops.deblurkit, self._name).default
         self._apply: Callable[..., Any] = self._overload
         self._run = run

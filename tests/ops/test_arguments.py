@@ -62,3 +62,12 @@ def test_message(implementation, function, arguments, message):
 def test_registered_operators_check_for_themselves(name, arguments):
     with pytest.raises(DeblurkitError):
         getattr(torch.ops.deblurkit, name)(*arguments)
+
+
+def test_a_saved_tensor_that_was_swapped_for_a_smaller_one_is_refused(chain, call):
+    function, inputs = call(chain, (2, 3, 4, 5), "cpu")
+    with ops.backend("native"):
+        out = function(*(value.requires_grad_() for value in inputs))
+    inputs[1].data = inputs[1].data[:1].clone()
+    with pytest.raises(DeblurkitError, match="must be"):
+        out.sum().backward()
