@@ -46,6 +46,17 @@ struct Packet {
     return packet;
   }
 
+  // Of elements of any type that lie `step` apart.
+  template <class From>
+  DEBLURKIT_DEVICE static Packet gather(const From* from, int64_t step) {
+    return of([&](int i) { return widen(from[i * step]); });
+  }
+
+  template <class To>
+  DEBLURKIT_DEVICE void scatter(To* to, int64_t step) const {
+    unrolled<N>([&](int i) { assign(to[i * step], (*this)[i]); });
+  }
+
   DEBLURKIT_DEVICE Accumulator<T> operator[](int index) const {
     T elements[N];
     memcpy(static_cast<void*>(elements), &bits, kBytes);

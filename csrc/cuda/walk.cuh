@@ -62,8 +62,7 @@ template <int P>
 DEBLURKIT_DEVICE Packet<float, P> read_channels(const View& map, const Stretch& walk, int y, int x) {
   Packet<float, P> values{};
   with_data<float>(map, [&](auto* data) {
-    data += offset_in(map, walk.image, walk.channel, y, x);
-    values = Packet<float, P>::of([&](int i) { return widen(data[i * map.stride[1]]); });
+    values = Packet<float, P>::gather(data + offset_in(map, walk.image, walk.channel, y, x), map.stride[1]);
   });
   return values;
 }
@@ -71,10 +70,8 @@ DEBLURKIT_DEVICE Packet<float, P> read_channels(const View& map, const Stretch& 
 template <int P>
 DEBLURKIT_DEVICE void write_channels(const View& map, const Stretch& walk, int y, int x,
                                      const Packet<float, P>& values) {
-  with_data<float>(map, [&](auto* data) {
-    data += offset_in(map, walk.image, walk.channel, y, x);
-    unrolled<P>([&](int i) { assign(data[i * map.stride[1]], values[i]); });
-  });
+  with_data<float>(
+      map, [&](auto* data) { values.scatter(data + offset_in(map, walk.image, walk.channel, y, x), map.stride[1]); });
 }
 
 // Launches `kernel`, whose job has `walks` to fill in.

@@ -109,10 +109,8 @@ struct Unit {
   DEBLURKIT_DEVICE void read(const View& map, Quad (&rows)[Count]) const {
     with_data<float>(map, [&](auto* data) {
       data += offset_in(map, column.image, channel(), column.top, column.x);
-      unrolled<Count>([&](int r) {
-        const auto* from = data + column.nearest(First + r) * map.stride[2];
-        rows[r] = Quad::of([&](int i) { return widen(from[i * map.stride[1]]); });
-      });
+      unrolled<Count>(
+          [&](int r) { rows[r] = Quad::gather(data + column.nearest(First + r) * map.stride[2], map.stride[1]); });
     });
   }
 
@@ -123,7 +121,7 @@ struct Unit {
       data += offset_in(map, column.image, channel(), column.top, column.x);
       unrolled<kRows>([&](int r) {
         if (column.owns(r))
-          unrolled<kQuad>([&](int i) { assign(data[r * map.stride[2] + i * map.stride[1]], value(r, i)); });
+          Quad::of([&](int i) { return value(r, i); }).scatter(data + r * map.stride[2], map.stride[1]);
       });
     });
   }
