@@ -22,7 +22,7 @@ DEBLURKIT_INLINE int64_t take_vectors(HaarShape& shape, Body body) {
 // A row's samples to the blocks' left and right ones.
 template <int Side>
 struct Samples {
-  static constexpr int lane(int index, int lanes) { return (index / 3 * 6 + 3 * Side + index % 3) % (2 * lanes); }
+  static constexpr int lane(int index, int) { return index / 3 * 6 + 3 * Side + index % 3; }
 };
 
 // Each vector of bands is picked from both pairs of bands, and then from the right pair.

@@ -235,11 +235,11 @@ DEBLURKIT_INLINE void prefetch_next_rows(const T* rows, int64_t size, int64_t do
   for (int i = 0; i < vectors * kLanes<T>; i += 64 / sizeof(T)) prefetch(rows + size + done + i);
 }
 
-// Lane i of the result is lane Pick::lane(i, lanes) of `first` followed by `second`.
+// Lane i of the result is lane Pick::lane(i, lanes) of `first` followed by `second`, wrapping round.
 template <class Pick, class S, int... I>
 DEBLURKIT_INLINE Vector<S> shuffle(Vector<S> first, Vector<S> second, std::integer_sequence<int, I...>) {
 #if defined(__clang__)
-  return __builtin_shufflevector(first, second, Pick::lane(I, kLanes<S>)...);
+  return __builtin_shufflevector(first, second, (Pick::lane(I, kLanes<S>) % (2 * kLanes<S>))...);
 #elif defined(DEBLURKIT_VECTORS)
   using Index = typename VectorOf<std::conditional_t<sizeof(S) == 8, int64_t, int32_t>>::type;
   return __builtin_shuffle(first, second, Index{Pick::lane(I, kLanes<S>)...});
