@@ -6,37 +6,27 @@
 
 namespace deblurkit::DEBLURKIT_ISA {
 
-// Whether to stream a dense tensor that is written in runs of `run` elements. It pays only for whole cache lines, and
-// only if the tensor is too large to be still in the cache when it is read.
+// Whether to stream a dense tensor that is written in runs of `run` elements. It pays only if the tensor is too large
+// to be still in the cache when it is read, and if each store is a whole cache line: half lines that take turns between
+// seven taps were four times slower than ordinary stores.
 template <class T>
 bool worth_streaming(const View& tensor, int64_t run) {
   constexpr int64_t kLeastBytes = 16 << 20;
-  return bytes_in(tensor) >= kLeastBytes && reinterpret_cast<uintptr_t>(tensor.data) % kCacheLine == 0 &&
-         run * sizeof(T) % kCacheLine == 0;
+  return kLanes<T> * sizeof(T) == kCacheLine && run % kLanes<T> == 0 && bytes_in(tensor) >= kLeastBytes &&
+         reinterpret_cast<uintptr_t>(tensor.data) % kCacheLine == 0;
 }
 
-// `to` is aligned to the vector's size in memory. Call finish_streaming before another thread reads it.
+// `to` starts a cache line. Call finish_streaming before another thread reads it.
 template <class T>
 DEBLURKIT_INLINE void stream(T* to, Vector<T> vector) {
 #if DEBLURKIT_VECTOR_BYTES == 64
-  if constexpr (std::is_floating_point_v<T>) {
-    _mm512_stream_si512((__m512i*)to, (__m512i)vector);
-  } else {
-    _mm256_stream_si256((__m256i*)to, to_bits(vector, T{}));
-  }
-#elif DEBLURKIT_VECTOR_BYTES == 32
-  if constexpr (std::is_floating_point_v<T>) {
-    _mm256_stream_si256((__m256i*)to, (__m256i)vector);
-  } else {
-    _mm_stream_si128((__m128i*)to, to_bits(vector, T{}));
-  }
-#else
-  store(to, vector, Whole{});
+  if constexpr (std::is_floating_point_v<T>) return _mm512_stream_si512((__m512i*)to, (__m512i)vector);
 #endif
+  store(to, vector, Whole{});
 }
 
 DEBLURKIT_INLINE void finish_streaming() {
-#if DEBLURKIT_VECTOR_BYTES > 16
+#if DEBLURKIT_VECTOR_BYTES == 64
   _mm_sfence();
 #endif
 }
