@@ -67,7 +67,8 @@ struct Pieces {
     const int64_t start =
         channels_last ? image * stride[0] : piece.image * stride[0] + (piece.channel + image) * stride[3];
     // The hardware's prefetcher starts afresh on every page, and channels-last pixels are pages apart.
-    constexpr int64_t kPixelsAhead = 8, kElementsAhead = 1024 / sizeof(T);
+    // The best distances were measured on Zen 5 (AVX-512) and Zen 3 (AVX2).
+    constexpr int64_t kPixelsAhead = DEBLURKIT_VECTOR_BYTES == 64 ? 8 : 2, kElementsAhead = 1024 / sizeof(T);
     return {static_cast<T*>(filters.data) + start + n * stride[1], stride[2], stride[5], stride[4],
             channels_last ? kPixelsAhead * stride[5] : kElementsAhead};
   }

@@ -28,21 +28,22 @@ struct PixelWindow {
   }
 };
 
-// Takes `Vectors` vectors of channels, from `lane` on, along the row.
-template <class S, int Vectors, class Part, class Produce, class Consume>
-DEBLURKIT_INLINE void walk_channels(int64_t width, int64_t lanes, int64_t lane, Part part, Produce produce,
-                                    Consume consume) {
+// Takes `vectors` vectors of channels, at most `Most`, from `lane` on, along the row.
+template <class S, int Most, class Part, class Produce, class Consume>
+DEBLURKIT_INLINE void walk_channels(int64_t width, int64_t lanes, int64_t lane, int64_t vectors, Part part,
+                                    Produce produce, Consume consume) {
   const auto place = [&](int64_t x, int vector) DEBLURKIT_LAMBDA {
     const int64_t offset = lane + vector * kLanes<S>;
     return Place<Part>{x * lanes + offset, x, offset, part};
   };
   using Values = decltype(produce(place(0, 0)));
-  Values before[Vectors] = {}, here[Vectors] = {};
+  Values before[Most] = {}, here[Most] = {};
   // One loop for the borders too: the bodies are large, and each copy of them adds seconds to an installation.
   for (int64_t x = -1; x < width; ++x) {
     const bool last = x + 1 == width;
     DEBLURKIT_UNROLL
-    for (int v = 0; v < Vectors; ++v) {
+    for (int v = 0; v < Most; ++v) {
+      if (v >= vectors) break;
       const Values after = produce(place(last ? x : x + 1, v));
       if (x >= 0) consume(place(x, v), PixelWindow<S, Values>{before[v], here[v], after, x == 0, last});
       before[v] = here[v], here[v] = after;
@@ -60,13 +61,13 @@ DEBLURKIT_INLINE void walk(int64_t width, int64_t lanes, Produce produce, Consum
             DEBLURKIT_LAMBDA { consume(Place<decltype(part)>{x, 0, x, part}, window); });
   }
   // Several vectors at a time read memory in longer pieces.
-  constexpr int kVectors = 4, kStep = kVectors * kLanes<S>;
-  int64_t lane = 0;
-  for (; lane + kStep <= lanes; lane += kStep)
-    walk_channels<S, kVectors>(width, lanes, lane, Whole{}, produce, consume);
-  for_each_vector<S>(lanes - lane, [&](int64_t i, auto part) DEBLURKIT_LAMBDA {
-    walk_channels<S, 1>(width, lanes, lane + i, part, produce, consume);
-  });
+  constexpr int kMost = 4;
+  const int64_t vectors = lanes / kLanes<S>;
+  for (int64_t done = 0; done < vectors; done += kMost) {
+    walk_channels<S, kMost>(width, lanes, done * kLanes<S>, vectors - done, Whole{}, produce, consume);
+  }
+  if (const int rest = lanes % kLanes<S>)
+    walk_channels<S, 1>(width, lanes, lanes - rest, 1, Partial{rest}, produce, consume);
 }
 
 }  // namespace deblurkit::DEBLURKIT_ISA
