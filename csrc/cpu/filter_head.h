@@ -52,8 +52,7 @@ class FilterHead {
         depth(guide.size[1]),
         padded_depth(round_up(depth, 16)),
         band_rows(lesser(divide_up(kBandPixels, planes.width), planes.height)),
-        // An odd number of cache lines spreads a transposed band's rows over the whole cache.
-        band_pixels(round_up(band_rows * planes.width, 16) | 16),
+        band_pixels(odd_lines(band_rows * planes.width)),
         workers(count_workers(planes.rows(), planes.width * groups * columns * (1 + depth / 16))),
         guide_(guide),
         weight_(weight),

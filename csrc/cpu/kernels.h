@@ -16,6 +16,8 @@ using PredictIacBackward = void(View grad, View guide, View weight, View bias, V
 using Haar = void(View from, View to, bool adjoint, bool channels_last);
 using Laplace = void(View x, View out, bool residual, bool channels_last);
 using BiasActivate = void(View x, View bias, View residual, double slope, bool channels_last);
+using Convolve = void(View x, View weight, View bias, View residual, View out, double slope, bool adjoint);
+using ConvolveWeightGradient = void(View x, View grad, View grad_weight);
 
 struct KernelTable {
   IacForward* iac_forward;
@@ -26,6 +28,8 @@ struct KernelTable {
   Haar* haar_idwt;
   Laplace* laplace;
   BiasActivate* bias_activate;
+  Convolve* convolve;
+  ConvolveWeightGradient* convolve_weight_gradient;
 };
 
 #if defined(DEBLURKIT_ISA)
@@ -38,6 +42,8 @@ PredictIacBackward predict_iac_backward;
 Haar haar_dwt, haar_idwt;
 Laplace laplace;
 BiasActivate bias_activate;
+Convolve convolve;
+ConvolveWeightGradient convolve_weight_gradient;
 
 }  // namespace DEBLURKIT_ISA
 #endif

@@ -6,8 +6,6 @@
 #include <sys/mman.h>
 #endif
 
-#include "common/arithmetic.h"
-
 namespace deblurkit {
 namespace {
 

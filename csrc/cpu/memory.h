@@ -3,11 +3,15 @@
 
 #include <cstdint>
 
+#include "common/arithmetic.h"
 #include "common/view.h"
 
 namespace deblurkit {
 
 constexpr int64_t kCacheLine = 64;
+
+// Room for so many floats. Rows that lie an odd number of cache lines apart spread over the whole cache.
+DEBLURKIT_INLINE constexpr int64_t odd_lines(int64_t floats) { return round_up(floats, 16) | 16; }
 
 // Of a dense tensor.
 int64_t bytes_in(const View& tensor);

@@ -24,7 +24,8 @@ foreach(name IN LISTS instruction_sets)
   add_library(cpu_${name} OBJECT
               cpu/kernels.cpp cpu/transfer.cpp cpu/product.cpp
               cpu/iac_forward.cpp cpu/iac_backward.cpp cpu/predict_iac_forward.cpp cpu/predict_iac_backward.cpp
-              cpu/haar_dwt.cpp cpu/haar_idwt.cpp cpu/laplace.cpp cpu/bias_activate.cpp)
+              cpu/haar_dwt.cpp cpu/haar_idwt.cpp cpu/laplace.cpp cpu/bias_activate.cpp
+              cpu/winograd/convolve.cpp cpu/winograd/weight_gradient.cpp)
   target_compile_definitions(cpu_${name} PRIVATE DEBLURKIT_ISA=${name})
   target_compile_options(cpu_${name} PRIVATE ${kernel_flags} ${flags_${name}})
   target_compile_definitions(_cpu PRIVATE DEBLURKIT_HAS_${name})

@@ -28,7 +28,9 @@ static void add_kernels(pybind11::module_& parent, const char* instruction_set, 
       .def("haar_dwt", table.haar_dwt, unlocked)
       .def("haar_idwt", table.haar_idwt, unlocked)
       .def("laplace", table.laplace, unlocked)
-      .def("bias_activate", table.bias_activate, unlocked);
+      .def("bias_activate", table.bias_activate, unlocked)
+      .def("convolve", table.convolve, unlocked)
+      .def("convolve_weight_gradient", table.convolve_weight_gradient, unlocked);
 }
 
 }  // namespace deblurkit

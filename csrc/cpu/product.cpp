@@ -3,13 +3,6 @@
 namespace deblurkit::DEBLURKIT_ISA {
 namespace {
 
-// Six rows of this many vectors leave registers for one row of the right operand and one broadcast word.
-#if DEBLURKIT_VECTOR_BYTES == 64 || defined(__aarch64__)
-constexpr int kTileVectors = 4;
-#else
-constexpr int kTileVectors = 2;
-#endif
-
 // So many words of the right operand stay in the first-level cache while the left one streams past.
 constexpr int64_t kWordsPerPass = 128;
 

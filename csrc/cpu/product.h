@@ -22,10 +22,17 @@ using Operand = Accumulator<T>;
 template <class E>
 constexpr int kWord = sizeof(Accumulator<E>) / sizeof(E);
 
+// Six rows of this many vectors leave registers for one row of the right operand and one broadcast word.
+#if DEBLURKIT_VECTOR_BYTES == 64 || defined(__aarch64__)
+constexpr int kTileVectors = 4;
+#else
+constexpr int kTileVectors = 2;
+#endif
+
 // Strides are in elements.
 template <class E>
 struct Product {
-  int64_t rows, columns, words;  // columns is a multiple of 16
+  int64_t rows, columns, words;  // columns is a multiple of a vector's lanes
   const E* left;
   int64_t left_row, left_word;
   const E* right;  // (words, columns, kWord)

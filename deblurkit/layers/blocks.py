@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from deblurkit.ops import bias_activate_, uses_native
+from deblurkit.ops._convolve import Convolve, can_convolve, convolve
 from deblurkit.ops.choice import is_traced
 
 SLOPE = 0.1
@@ -51,8 +52,14 @@ class Conv(nn.Conv2d):
                 y = F.leaky_relu(y, self.slope, inplace=True)
             return y if residual is None else y + residual
         assert self.bias is not None
-        y = F.conv2d(x, self.weight, None, self.stride, self.padding)
+        weight = self.weight  # a parametrisation computes it on every read
         training = torch.is_grad_enabled()
+        if not (self.stride == self.padding == (1, 1) and can_convolve(x, weight, self.bias, residual)):
+            y = F.conv2d(x, weight, None, self.stride, self.padding)
+        elif training:
+            y = Convolve.apply(x, weight)
+        else:
+            return convolve(x, weight, self.bias, self.slope, residual)
         finish = _Finish.apply if training else bias_activate_
         if residual is None or (
             (residual.dtype, residual.shape) == (y.dtype, y.shape) and (self.slope == 1 or not training)

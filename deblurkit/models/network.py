@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from deblurkit.errors import DeblurkitError
+from deblurkit.ops.choice import is_traced, uses_native
 
 # Networks see pixels as CONTRAST·(pixel − ½), which has about unit variance.
 CONTRAST = 4
@@ -37,6 +39,13 @@ class Network(nn.Module):
         # Written as a rounded-up quotient, so that an exported graph can prove the halved sizes exact.
         below, right = ((side + self.stride - 1) // self.stride * self.stride - side for side in image.shape[2:])
         return F.pad(image, (0, right, 0, below), mode="replicate")
+
+
+def in_fastest_layout(image: Tensor) -> Tensor:
+    """Channels-last on the CPU. The layers keep it, and `correct` returns to the caller's layout."""
+    if image.is_cpu and not is_traced() and uses_native(image):
+        return image.contiguous(memory_format=torch.channels_last)
+    return image
 
 
 def centre(image: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.utils.parametrizations import spectral_norm
 
 from deblurkit.layers import FAD, Conv, LDConv
-from deblurkit.models.network import Network, centre, correct, zeroed
+from deblurkit.models.network import Network, centre, correct, in_fastest_layout, zeroed
 from deblurkit.models.parser import REGIONS, FaceParser, normalised
 
 LDCONV_STAGES = 3
@@ -78,7 +78,7 @@ class RSETNet(Network):
         self.out = zeroed(Conv(widths[0], 3, slope=1))
 
     def forward(self, image: Tensor) -> Tensor:
-        padded = self.pad(image)
+        padded = in_fastest_layout(self.pad(image))
         regions = self.parser.coarse(padded).softmax(1) if self.settings["fad"] else None
         x, skips = self.stem(centre(padded)), []
         for encode in self.encoder:

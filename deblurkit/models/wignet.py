@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from deblurkit.errors import DeblurkitError
 from deblurkit.layers import GCN, IFA, Conv, WaveletDown, WaveletUp
 from deblurkit.layers.blocks import SLOPE, res_blocks
-from deblurkit.models.network import Network, centre, correct, zeroed
+from deblurkit.models.network import Network, centre, correct, in_fastest_layout, zeroed
 from deblurkit.ops import laplace
 
 # The flat guard looks for structure in cells of 4 pixels, up to 3 cells away.
@@ -75,7 +75,7 @@ class WIGNet(Network):
         self.out = zeroed(Conv(widths[0], 3, slope=1))
 
     def forward(self, image: Tensor) -> Tensor:
-        padded = self.pad(image)
+        padded = in_fastest_layout(self.pad(image))
         centred = centre(padded)
         x, skips = self.stem(centred), []
         for encode, down in zip(self.encoder, self.down, strict=True):

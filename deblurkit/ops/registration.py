@@ -27,9 +27,9 @@ def needs_grad(*arguments: object) -> bool:
     return torch.is_grad_enabled() and any(isinstance(value, Tensor) and value.requires_grad for value in arguments)
 
 
-def _is_plain(arguments: Sequence[object]) -> bool:
-    """Whether torch's dispatcher would do nothing but find the kernel, which is half the cost of a small call."""
-    if torch._C._len_torch_dispatch_stack() or has_torch_function(arguments) or torch.autograd._profiler_enabled():
+def is_plain(arguments: Sequence[object]) -> bool:
+    """Whether no mode, subclass or wrapper would have a say in an operator's call."""
+    if torch._C._len_torch_dispatch_stack() or has_torch_function(arguments):
         return False
     for value in arguments:
         if isinstance(value, Tensor) and torch._C._dispatch_keys(value).raw_repr() & ~_PLAIN_KEYS:
@@ -83,7 +83,9 @@ class NativeOperator:
         torch.library.register_autograd(self._overload, backward, setup_context=save, lib=_LIBRARY)
 
     def _call(self, arguments: Sequence[Any]) -> Any:
-        return (self._run if _is_plain(arguments) else self._overload)(*arguments)
+        # Torch's dispatcher is half the cost of a small call, so it is left out where it would only find the kernel.
+        direct = is_plain(arguments) and not torch.autograd._profiler_enabled()
+        return (self._run if direct else self._overload)(*arguments)
 
     def __call__(self, *arguments: Any) -> Any:
         if is_traced():

@@ -49,6 +49,13 @@ def test_native_kernels_agree_with_the_reference(layout, shaken):
     torch.testing.assert_close(*results)
 
 
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+@pytest.mark.parametrize("shape", [(1, 3, 16, 24), (2, 3, 21, 30)])
+def test_the_output_keeps_the_images_layout(shape, layout):
+    image = torch.rand(shape).contiguous(memory_format=layout)
+    assert WIGNet(**SMALL)(image).stride() == image.stride()
+
+
 @pytest.mark.parametrize(
     "changes",
     [
