@@ -12,7 +12,8 @@ from deblurkit.ops.choice import is_traced
 
 DEGREE = 4
 SLOPE = 0.2
-CACHED_VALUES = 2**21  # lifted, a photo is many times the size of a CPU's cache
+# Lifted, a photo is many times the size of a CPU's cache. A power of two would make a piece's rows collide in it.
+CACHED_VALUES = 2_000_000
 RECOMPUTED_PIECES = 2  # on a GPU, where each piece costs its launches
 
 

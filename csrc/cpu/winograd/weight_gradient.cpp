@@ -1,7 +1,7 @@
 // The gradient of `convolve`'s weight. At each of Winograd's points, the sum over the tiles is a matrix product.
 //
-// Workers share the reading of a round of tiles, and then the points. So each sum has one owner, and its order does not
-// depend on their number.
+// With few channels, each worker keeps sums of its own in its cache. With many there is one set of sums, and workers
+// share first the reading of a round of tiles and then its points.
 #include "cpu/kernels.h"
 #include "cpu/memory.h"
 #include "cpu/product.h"
@@ -13,31 +13,44 @@ namespace deblurkit::DEBLURKIT_ISA {
 using namespace winograd;
 
 void convolve_weight_gradient(View x, View grad, View grad_weight) {
-  constexpr int64_t kRound = 128;
+  constexpr int64_t kRound = 64, kMostOwnedSums = 20000;  // of each point
   const Tiles tiles = Tiles::of(x);
   const int64_t sources = x.size[1], targets = grad.size[1], columns = round_up(sources, kVector);
   const int64_t patch_row = odd_lines(sources), patch_pitch = odd_lines(kRound * patch_row);
   const int64_t grad_row = odd_lines(targets), grad_pitch = odd_lines(kRound * grad_row);
   const int64_t sum_pitch = odd_lines(targets * patch_row);
-  const Scratch memory(1, kPoints * (patch_pitch + grad_pitch + sum_pitch) * sizeof(float));
-  float* const patches = static_cast<float*>(memory.part(0));
-  float *const grads = patches + kPoints * patch_pitch, *const sums = grads + kPoints * grad_pitch;
+  const int64_t most_owners = sum_pitch <= kMostOwnedSums ? divide_up(tiles.count, kRound) : 1;
+  const int64_t owners = count_workers(most_owners, kRound * kPoints * sum_pitch);
+  const Scratch rounds(owners, kPoints * (patch_pitch + grad_pitch) * sizeof(float));
+  const Scratch all_sums(owners, kPoints * sum_pitch * sizeof(float));
 
-  for (int64_t first = 0; first < tiles.count; first += kRound) {
-    const int64_t count = lesser(kRound, tiles.count - first);
-    parallel_for(count, kPoints * (patch_row + grad_row), [&](int64_t i) {
-      read_tile<Input>(x, tiles[first + i], patches + i * patch_row, patch_pitch);
-      read_tile<OutputAdjoint>(grad, tiles[first + i], grads + i * grad_row, grad_pitch);
-    });
-    parallel_for(kPoints, count * targets * columns / 4, [&](int64_t point) {
-      float* sum = sums + point * sum_pitch;
-      if (first == 0) clear(sum, sum_pitch);
-      multiply<float>({targets, columns, count,                   //
-                       grads + point * grad_pitch, 1, grad_row,   //
-                       patches + point * patch_pitch, patch_row,  //
-                       sum, patch_row, sum, patch_row});
-    });
-  }
+  // A parallel loop within another runs on the thread that meets it.
+  parallel_shares(tiles.count, owners, [&](int64_t owner, int64_t begin, int64_t end) {
+    float *const patches = static_cast<float*>(rounds.part(owner)), *const grads = patches + kPoints * patch_pitch;
+    for (int64_t first = begin; first < end; first += kRound) {
+      const int64_t count = lesser(kRound, end - first);
+      parallel_for(count, kPoints * (patch_row + grad_row), [&](int64_t i) {
+        read_tile<Input>(x, tiles[first + i], patches + i * patch_row, patch_pitch);
+        read_tile<OutputAdjoint>(grad, tiles[first + i], grads + i * grad_row, grad_pitch);
+      });
+      parallel_for(kPoints, count * targets * columns / 4, [&](int64_t point) {
+        float* sum = static_cast<float*>(all_sums.part(owner)) + point * sum_pitch;
+        if (first == begin) clear(sum, sum_pitch);
+        multiply<float>({targets, columns, count,                   //
+                         grads + point * grad_pitch, 1, grad_row,   //
+                         patches + point * patch_pitch, patch_row,  //
+                         sum, patch_row, sum, patch_row});
+      });
+    }
+  });
+
+  float* const sums = static_cast<float*>(all_sums.part(0));
+  parallel_for(kPoints, (owners - 1) * sum_pitch, [&](int64_t point) {
+    for (int64_t owner = 1; owner < owners; ++owner) {
+      const float* share = static_cast<const float*>(all_sums.part(owner));
+      for (int64_t i = point * sum_pitch, end = i + sum_pitch; i < end; ++i) sums[i] += share[i];
+    }
+  });
 
   prefer_huge_pages(grad_weight);
   parallel_for(targets, kPoints * sources, [&](int64_t target) {
