@@ -16,6 +16,7 @@ from deblurkit.models import WIGNet
 from deblurkit.ops import backend
 from deblurkit.training import load_recipe
 from deblurkit.training.feed import build_crops, split_items, training_samples
+from deblurkit.training.optimisers import build_optimisers
 from deblurkit.training.tasks import Task
 
 
@@ -28,7 +29,7 @@ def main() -> None:
     report, device = Report(options), options.device
     recipe = load_recipe("wignet", options.config, batch=options.batch)
     model = WIGNet(**recipe.model).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(model.parameters(), 1e-4, fused=True)
+    optimisers = build_optimisers(model, recipe.optimiser)
     case = f"{recipe.batch} of {recipe.crop}×{recipe.crop}"
 
     with tempfile.TemporaryDirectory() as folder:
@@ -42,8 +43,9 @@ def main() -> None:
             with reduced_precision(device):
                 loss = F.mse_loss(forward(batch.blurred), batch.target)
             loss.backward()
-            optimiser.step()
-            optimiser.zero_grad()
+            for optimiser in optimisers:
+                optimiser.step()
+            model.zero_grad()
 
         with backend("native"):
             report.time("training step", case, "native", partial(step, model))

@@ -1,14 +1,26 @@
 """Optimisers and their learning-rate schedule."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
+from deblurkit.devices import has_fast_bfloat16
 from deblurkit.training.recipe import Optimiser
 
 THINNEST = 16  # stems and output layers are thinner, and do better on AdamW
+
+
+class Float32Products(TorchFunctionMode):
+    """Multiplies matrices in float32, and rounds the result as bfloat16 hardware would."""
+
+    def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in (torch.addmm, Tensor.matmul):
+            return func(*(matrix.float() for matrix in args), **kwargs or {}).to(args[0].dtype)
+        return func(*args, **kwargs or {})
 
 
 class ConvMuon(torch.optim.Muon):
@@ -21,7 +33,9 @@ class ConvMuon(torch.optim.Muon):
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         for matrix, weight in zip(self.param_groups[0]["params"], self.weights, strict=True):
             matrix.grad = None if weight.grad is None else as_matrix(weight.grad)
-        super().step()
+        # torch's Muon multiplies in bfloat16 on any hardware. Emulated, that takes longer than the rest of a step.
+        with nullcontext() if has_fast_bfloat16(self.weights[0].device) else Float32Products():
+            super().step()
 
 
 def as_matrix(weight: Tensor) -> Tensor:
