@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from deblurkit.ops import bias_activate_, uses_native
 from deblurkit.ops._convolve import Convolve, can_convolve, convolve
 from deblurkit.ops.choice import is_traced
+from deblurkit.ops.registration import needs_grad
 
 SLOPE = 0.1
 
@@ -53,7 +54,7 @@ class Conv(nn.Conv2d):
             return y if residual is None else y + residual
         assert self.bias is not None
         weight = self.weight  # a parametrisation computes it on every read
-        training = torch.is_grad_enabled()
+        training = needs_grad(x, weight, self.bias, residual)
         if not (self.stride == self.padding == (1, 1) and can_convolve(x, weight, self.bias, residual)):
             y = F.conv2d(x, weight, None, self.stride, self.padding)
         elif training:

@@ -11,8 +11,8 @@ from deblurkit.ops.layout import is_channels_last
 from deblurkit.ops.precision import autocast_dtype
 from deblurkit.ops.registration import is_plain
 
-# Transforming the weight costs about as much as a direct convolution of 150 pixels.
-LEAST_PIXELS = 256
+# Below these, transforming the weight, or the image, costs more than the products save.
+LEAST_PIXELS, LEAST_CHANNELS = 512, 8
 
 
 def can_convolve(x: Tensor, weight: Tensor, bias: Tensor | None = None, addend: Tensor | None = None) -> bool:
@@ -25,6 +25,7 @@ def can_convolve(x: Tensor, weight: Tensor, bias: Tensor | None = None, addend: 
     tensors = (x, weight, bias, addend)
     return (
         batch * height * width >= LEAST_PIXELS
+        and max(sources, targets) >= LEAST_CHANNELS
         and sources * targets > 0
         and all(
             tensor is None or (tensor.shape == shape and tensor.is_cpu and tensor.dtype == torch.float32)

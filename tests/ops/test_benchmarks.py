@@ -17,7 +17,7 @@ def script(monkeypatch, tmp_path):
     return importlib.import_module
 
 
-@pytest.mark.parametrize("name", ["iac", "predict_iac", "haar", "laplace", "bias_activate"])
+@pytest.mark.parametrize("name", ["iac", "predict_iac", "haar", "laplace", "bias_activate", "conv"])
 def test_benchmark_reports_native_and_eager(script, name, tmp_path):
     script(f"bench_{name}").main()
     results = json.loads((tmp_path / "results.json").read_text())

@@ -54,14 +54,14 @@ def layer(sample, monkeypatch):
     """A `Conv`, an input that the kernels take, and the list of their calls."""
     calls, kernels_for = [], _convolve.kernels_for
     monkeypatch.setattr(_convolve, "kernels_for", lambda x: calls.append(x) or kernels_for(x))
-    conv, x = Conv(5, 7), sample((2, 5, 13, 14), "cpu", layout="channels_last")
-    if not _convolve.can_convolve(x, conv.weight):
+    conv, x = Conv(5, 9), sample((2, 5, 13, 22), "cpu", layout="channels_last")
+    if torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
         pytest.skip("the layers take this shortcut only with AVX2 or better")
     return conv, x, calls
 
 
 @pytest.mark.parametrize("slope", [0, 0.1, 1])
-@pytest.mark.parametrize("shape", [None, (2, 7, 13, 14), (1, 7, 1, 1)])
+@pytest.mark.parametrize("shape", [None, (2, 9, 13, 22), (1, 9, 1, 1)])
 def test_the_layer_agrees_with_the_reference(layer, slope, shape):
     conv, x, calls = layer
     conv.slope, residual = slope, shape and torch.randn(shape)
@@ -74,12 +74,12 @@ def test_the_layer_agrees_with_the_reference(layer, slope, shape):
             with torch.no_grad():
                 results.append([conv(x, residual), *first, *second])
     assert_near(*results)
-    assert bool(calls) == (shape != (1, 7, 1, 1))
+    assert bool(calls) == (shape != (1, 9, 1, 1))
 
 
 def test_batched_gradients_work(layer):
     conv, x, _ = layer
-    y, cotangents = conv(x), torch.randn(3, 2, 7, 13, 14)
+    y, cotangents = conv(x), torch.randn(3, 2, 9, 13, 22)
     singly = [torch.autograd.grad(y, conv.weight, each, retain_graph=True)[0] for each in cotangents]
     assert_near(torch.autograd.grad(y, conv.weight, cotangents, is_grads_batched=True)[0], singly)
 
@@ -89,7 +89,7 @@ def test_torch_keeps_what_the_kernels_should_not_take(layer):
     conv, x, calls = layer
     with FlopCounterMode(display=False) as counter:
         conv(x)
-    assert counter.get_total_flops() == 2 * conv.weight.numel() * 2 * 13 * 14
+    assert counter.get_total_flops() == 2 * conv.weight.numel() * 2 * 13 * 22
     with torch.autocast("cpu"):
         assert conv(x).dtype == torch.bfloat16
     with pytest.raises(RuntimeError, match="channels"):
