@@ -36,7 +36,7 @@ def write(pages: list[OutputPage], encoding: Encoding, file: BinaryIO) -> list[s
     if has_alpha and not np.isin(pixels[..., 3], (0, 255)).all():
         raise DeblurkitError("GIF cannot hold partial transparency. Write a .png or a .tif")
     colour, room = Image.fromarray(pixels[..., :3]), 256 - has_alpha
-    indexed = colour.quantize(room)
+    indexed = colour.quantize(room, Image.Quantize.MEDIANCUT)  # an octree merges near colours even when all fit
     if has_alpha:
         indexed.paste(_TRANSPARENT, mask=Image.fromarray(pixels[..., 3] == 0))
         indexed.putpalette(bytes(indexed.getpalette() or []).ljust(3 * 256, b"\0"))
