@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-from deblurkit.layers.blocks import SLOPE, res_blocks
+from deblurkit.layers.blocks import res_blocks
+from deblurkit.layers.conv import SLOPE
 from deblurkit.ops import predict_iac
 
 # A long chain of unconstrained taps vanishes or overflows, so the head only nudges an identity filter.
@@ -38,5 +39,6 @@ class IFA(nn.Module):
         self.bias = nn.Parameter(torch.zeros(identity.numel()))
 
     def forward(self, x: Tensor, guide: Tensor) -> Tensor:
-        weight, bias = HEAD_GAIN * self.weight, self.identity + HEAD_GAIN * self.bias
-        return predict_iac(x, self.predictor(guide), weight, bias, self.kernel_size, SLOPE)
+        # The gain goes on the guide, because a copy of the weight and of its gradient would be far larger.
+        guide, bias = HEAD_GAIN * self.predictor(guide), self.identity + HEAD_GAIN * self.bias
+        return predict_iac(x, guide, self.weight, bias, self.kernel_size, SLOPE)

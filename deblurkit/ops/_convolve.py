@@ -58,10 +58,10 @@ def convolve(
     return out
 
 
-def _weight_gradient(x: Tensor, weight: Tensor, grad: Tensor) -> Tensor:
+def weight_gradient(x: Tensor, weight: Tensor, grad: Tensor) -> Tensor:
     out = torch.empty_like(weight, memory_format=torch.channels_last)
     with record_function("deblurkit::convolve_weight_gradient"):
-        kernels_for(x).convolve_weight_gradient(_channels_last(x), grad, out)
+        kernels_for(x).convolve_weight_gradient(_channels_last(x), _channels_last(grad), out)
     return out
 
 
@@ -85,5 +85,5 @@ class Convolve(torch.autograd.Function):
         grad = _channels_last(grad)
         return (
             convolve(grad, weight, adjoint=True) if for_x else None,
-            _weight_gradient(x, weight, grad) if for_weight else None,
+            weight_gradient(x, weight, grad) if for_weight else None,
         )

@@ -12,7 +12,7 @@ from deblurkit.ops.choice import choose_native, kernels_for
 from deblurkit.ops.history import check_history, empty_history, save_with_history
 from deblurkit.ops.layout import dense, empty_in_layout_of
 from deblurkit.ops.limits import kernel_size_limit
-from deblurkit.ops.registration import NativeOperator, needs_grad, reference_gradients
+from deblurkit.ops.registration import NativeOperator, needs_grad, recomputed_gradients
 
 
 def iac(x: Tensor, filters: Tensor, negative_slope: float = 0.1) -> Tensor:
@@ -109,7 +109,7 @@ def _differentiate(ctx: Any, grad: Tensor | None, _: None) -> tuple[Tensor | Non
     x, filters, history = ctx.saved_tensors
     (negative_slope,) = ctx.settings
     if torch.is_grad_enabled():
-        gradients = reference_gradients(lambda *inputs: reference.iac(*inputs, *ctx.settings), (x, filters), grad)
+        gradients = recomputed_gradients(lambda *inputs: reference.iac(*inputs, *ctx.settings), (x, filters), grad)
         return *gradients, None, None
     if history.shape[0] == 0:  # the graph was traced without gradients
         history = _forward(x, filters, negative_slope, True)[1]

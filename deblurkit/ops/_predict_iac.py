@@ -13,7 +13,7 @@ from deblurkit.ops.history import check_history, empty_history, save_with_histor
 from deblurkit.ops.layout import empty_in_layout_of
 from deblurkit.ops.limits import GROUP_LANES, kernel_size_limit
 from deblurkit.ops.precision import accumulator, as_dtype, autocast_dtype
-from deblurkit.ops.registration import NativeOperator, needs_grad, reference_gradients
+from deblurkit.ops.registration import NativeOperator, needs_grad, recomputed_gradients
 
 
 def predict_iac(
@@ -123,7 +123,7 @@ def _differentiate(ctx: Any, grad: Tensor | None, _: None) -> tuple[Tensor | Non
         return (None,) * 7
     *inputs, history = ctx.saved_tensors
     if torch.is_grad_enabled():
-        gradients = reference_gradients(lambda *aliases: reference.predict_iac(*aliases, *ctx.settings), inputs, grad)
+        gradients = recomputed_gradients(lambda *aliases: reference.predict_iac(*aliases, *ctx.settings), inputs, grad)
     else:
         if history.shape[0] == 0:  # the graph was traced without gradients
             history = _forward(*inputs, *ctx.settings, True)[1]

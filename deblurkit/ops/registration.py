@@ -93,10 +93,15 @@ class NativeOperator:
         return self._apply(*arguments) if needs_grad(*arguments) else self._call(arguments)
 
 
-def reference_gradients(function: Callable[..., Tensor], inputs: Sequence[Tensor], grad: Tensor) -> list[Tensor | None]:
-    """Gradients that can be differentiated again, which the backward kernels' cannot."""
-    # Fresh aliases keep the gradients apart when one input is, or was computed from, another.
-    aliases = [value.view_as(value) for value in inputs]
+def recomputed_gradients(
+    function: Callable[..., Tensor], inputs: Sequence[Tensor], grad: Tensor
+) -> list[Tensor | None]:
+    """Autograd's gradients of `function`, in a backward pass. Unlike a kernel's, they can be differentiated again."""
+    again = torch.is_grad_enabled()
+    with torch.enable_grad():
+        # Fresh aliases keep the gradients apart when one input is, or was computed from, another.
+        aliases = [value.view_as(value) for value in inputs]
+        output = function(*aliases)
     wanted = [alias for alias in aliases if alias.requires_grad]
-    found = iter(torch.autograd.grad(function(*aliases), wanted, grad, create_graph=True, allow_unused=True))
+    found = iter(torch.autograd.grad(output, wanted, grad, create_graph=again, allow_unused=True))
     return [next(found) if alias.requires_grad else None for alias in aliases]

@@ -8,6 +8,7 @@ from torch.autograd import gradcheck, gradgradcheck
 from torch.func import functional_call
 
 from deblurkit.layers import FAD, GCN, IFA, Conv, LDConv, WaveletDown, WaveletUp
+from deblurkit.layers.graph import sparse_product
 from deblurkit.ops import backend
 
 
@@ -76,6 +77,35 @@ def test_recomputing_gcn_pieces_keeps_the_gradients_of_borrowed_weights(batch, m
     for name in ("native", "reference"):
         with backend(name):
             gradients.append(torch.autograd.grad(functional_call(gcn, weights, x).sum(), list(weights.values())))
+    torch.testing.assert_close(*gradients)
+
+
+@pytest.mark.parametrize("batch", [0, 2])
+@pytest.mark.parametrize("learnt", [False, True])
+def test_a_sparse_graph_gives_the_dense_ones_derivatives(shaken, batch, learnt, monkeypatch):
+    monkeypatch.setattr("deblurkit.layers.gcn.CACHED_VALUES", 2000)
+    gcn, x = shaken(GCN(128, features=3, depth=3), 0.3), torch.randn(batch, 128, 3, 2, requires_grad=True)
+    gcn.adjacency = (gcn.adjacency * torch.rand(128, 128)).requires_grad_(learnt)  # no longer its own transpose
+    assert (sparse_product(gcn.adjacency @ gcn.adjacency) is None) == learnt
+    leaves, cotangents, results = [x, *gcn.parameters(), *[gcn.adjacency] * learnt], torch.randn(2, *x.shape), []
+    for name in ("native", "reference"):
+        with backend(name):
+            first = torch.autograd.grad(gcn(x), leaves, cotangents[0])
+            batched = torch.autograd.grad(gcn(x), leaves, cotangents, is_grads_batched=True) if batch else ()
+            (slopes,) = torch.autograd.grad(gcn(x).square().sum(), x, create_graph=True)
+            second = torch.autograd.grad(slopes.square().sum(), leaves)
+            with torch.no_grad():
+                results.append([gcn(x), *first, *batched, *second])
+    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
+
+
+def test_gcn_recomputes_in_the_precision_of_its_forward_pass(shaken):
+    gcn, x = shaken(GCN(12, features=3, depth=3), 0.3), torch.randn(2, 12, 3, 4).bfloat16()
+    gradients = []
+    for name in ("native", "reference"):
+        with backend(name), torch.autocast("cpu"):
+            y = gcn(x)
+        gradients.append(torch.autograd.grad(y.sum(), gcn.theta))
     torch.testing.assert_close(*gradients)
 
 
