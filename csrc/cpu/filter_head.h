@@ -62,17 +62,25 @@ class FilterHead {
         biases_(groups, columns * sizeof(S)),
         guides_(workers, band_pixels * padded_depth * sizeof(E)),
         filters_(workers, band_pixels * columns * sizeof(S)),
-        transposed_(workers, kTransposed ? band_pixels * columns * sizeof(S) : 0) {}
+        transposed_(workers, kTransposed ? band_pixels * columns * sizeof(S) : 0) {
+    for_each_group([&](int64_t group) {  // the padding, which `select` leaves alone
+      clear(static_cast<E*>(weights_.part(group)), columns * padded_depth);
+      clear(static_cast<S*>(biases_.part(group)), columns);
+    });
+  }
 
   // The constant lane count spares the line kernels a choice of walks.
   DEBLURKIT_INLINE LineShape line_shape() const {
     return LineShape::of({1, 1, planes.height, planes.width, Lanes}, kernel_size);
   }
 
-  // The row of `weight` behind one of a group's columns, or -1 if the column is padding.
-  int64_t weight_row(int64_t n, int64_t group, int64_t column) const {
-    const int64_t tap = column / tap_columns(), channel = group * Lanes + column % tap_columns();
-    return tap < taps && channel < channels ? (n * taps + tap) * channels + channel : -1;
+  // Calls body(column, row, count) for each run of a group's columns that stand for consecutive rows of `weight`.
+  template <class Body>
+  void for_each_run(int64_t n, int64_t group, Body body) const {
+    if constexpr (kTransposed) return body(0, n * taps * channels, taps * channels);
+    for (int64_t tap = 0; tap < taps; ++tap) {
+      body(tap * Lanes, (n * taps + tap) * channels + group * Lanes, lesser<int64_t>(channels - group * Lanes, Lanes));
+    }
   }
 
   template <class Body>
@@ -93,12 +101,10 @@ class FilterHead {
   const E* select(int64_t n, int64_t group) const {
     E* weights = static_cast<E*>(weights_.part(group));
     S* biases = static_cast<S*>(biases_.part(group));
-    for (int64_t column = 0; column < columns; ++column) {
-      const int64_t row = weight_row(n, group, column);
-      E* to = weights + column * padded_depth;
-      row < 0 ? clear(to, padded_depth) : pack_rows(weight_, row, 1, padded_depth, to);
-      biases[column] = row < 0 ? 0 : static_cast<const S*>(bias_.data)[row];
-    }
+    for_each_run(n, group, [&](int64_t column, int64_t row, int64_t count) {
+      pack_rows(weight_, row, count, padded_depth, weights + column * padded_depth);
+      convert(static_cast<const S*>(bias_.data) + row, biases + column, count);
+    });
     transpose(reinterpret_cast<const S*>(weights), padded_depth / kWord<E>, columns, words(),
               static_cast<S*>(words_.part(group)), columns);
     return weights;
@@ -108,6 +114,7 @@ class FilterHead {
   template <class T>
   const T* guide_band(const Band& band, int64_t row, T* buffer) const {
     if (row == depth && guide_.dtype == kDtype<T>) return static_cast<const T*>(guide_.data) + band.first_pixel * depth;
+    if (row != depth) clear(buffer, band.pixels * row);
     pack_rows(guide_, band.first_pixel, band.pixels, row, buffer);
     return buffer;
   }
@@ -138,8 +145,7 @@ class FilterHead {
   }
 
  private:
-  int64_t tap_columns() const { return kTransposed ? channels : Lanes; }
-  int64_t columns_for(int64_t count) const { return round_up(count * tap_columns(), 16); }
+  int64_t columns_for(int64_t count) const { return round_up(count * (kTransposed ? channels : Lanes), 16); }
   int64_t words() const { return divide_up(depth, kWord<E>); }
 
   template <class T>
@@ -147,7 +153,6 @@ class FilterHead {
     with_type_summed_in<S>(matrix.dtype, [&](auto element) {
       const auto* from = static_cast<const decltype(element)*>(matrix.data) + first * depth;
       if (pitch == depth) return convert(from, to, rows * depth);
-      clear(to, rows * pitch);
       for (int64_t row = 0; row < rows; ++row) convert(from + row * depth, to + row * pitch, depth);
     });
   }

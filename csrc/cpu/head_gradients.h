@@ -69,12 +69,11 @@ class HeadGradients {
       const S* share = sums(worker, group);
       for (int64_t i = 0, size = sums_size_; i < size; ++i) total[i] += share[i];
     }
-    for (int64_t column = 0; column < head_.columns; ++column) {
-      const int64_t row = head_.weight_row(n, group, column);
-      if (row < 0) continue;
-      convert(total + column * head_.padded_depth, grad_weight + row * head_.depth, head_.depth);
-      grad_bias[row] = total[head_.columns * head_.padded_depth + column];
-    }
+    const int64_t depth = head_.depth, pitch = head_.padded_depth;
+    head_.for_each_run(n, group, [&](int64_t column, int64_t row, int64_t count) {
+      for (int64_t i = 0; i < count; ++i) convert(total + (column + i) * pitch, grad_weight + (row + i) * depth, depth);
+      convert(total + head_.columns * pitch + column, grad_bias + row, count);
+    });
   }
 
   void write_guide(const View& to) const {

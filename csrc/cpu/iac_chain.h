@@ -14,11 +14,11 @@ struct Chain {
   States<S> states;
   int64_t iterations, workers;
 
-  // Calls iterate(n) for each iteration, between reading x and writing out.
+  // Calls iterate(), which runs all iterations, between reading x and writing out.
   template <class Iterate>
   void forward(const View& x, const View& out, Iterate iterate) const {
     read_planes(x, planes, states.at(0), workers);
-    for (int64_t n = 0; n < iterations; ++n) iterate(n);
+    iterate();
     write_planes<S>(states.at(iterations), planes, states.slope_at(iterations), out, workers);
   }
 

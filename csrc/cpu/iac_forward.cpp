@@ -1,6 +1,7 @@
 #include "cpu/iac_pieces.h"
 #include "cpu/kernels.h"
 #include "cpu/memory.h"
+#include "cpu/wavefront.h"
 
 namespace deblurkit::DEBLURKIT_ISA {
 namespace {
@@ -18,17 +19,25 @@ void forward(View x, View filters, View out, View history, Accumulator<T> slope,
         history.data ? pieces.recorded(history, piece, slope)
                      : States<S>{static_cast<S*>(turns.part(piece.slot)), pieces.planes.size(), false, slope};
     const Chain<S> chain{pieces.planes, states, filters.size[1], pieces.inner};
-    chain.forward(pieces.of_map(x, piece), pieces.of_map(out, piece), [&](int64_t n) {
-      parallel_shares(chain.planes.rows(), chain.workers, [&](int64_t worker, int64_t begin, int64_t end) {
-        chain.for_each_image(begin, end, [&](int64_t image, int64_t first, int64_t last) {
-          const int64_t at = chain.plane_offset(0, image);
-          with_kernel_size(shape.kernel_size, [&](auto size) {
-            forward_rows<size.value, T, S>(shape, pieces.taps<const T>(filters, piece, image, n).row(first),
-                                           states.at(n) + at, states.slope_at(n), first, last,
-                                           static_cast<S*>(lines.part(piece.slot + worker)), states.at(n + 1) + at);
-          });
+    const auto filter = [&](int64_t worker, int64_t n, int64_t begin, int64_t end) {
+      chain.for_each_image(begin, end, [&](int64_t image, int64_t first, int64_t last) {
+        const int64_t at = chain.plane_offset(0, image);
+        with_kernel_size(shape.kernel_size, [&](auto size) {
+          forward_rows<size.value, T, S>(shape, pieces.taps<const T>(filters, piece, image, n).row(first),
+                                         states.at(n) + at, states.slope_at(n), first, last,
+                                         static_cast<S*>(lines.part(piece.slot + worker)), states.at(n + 1) + at);
         });
       });
+    };
+    chain.forward(pieces.of_map(x, piece), pieces.of_map(out, piece), [&] {
+      if (channels_last) {
+        return sweep_wavefront(chain.planes, chain.iterations, shape.kernel_size / 2, chain.workers,
+                               [&](int64_t worker, int64_t n, int64_t row) { filter(worker, n, row, row + 1); });
+      }
+      for (int64_t n = 0; n < chain.iterations; ++n) {
+        parallel_shares(chain.planes.rows(), chain.workers,
+                        [&](int64_t worker, int64_t begin, int64_t end) { filter(worker, n, begin, end); });
+      }
     });
   });
 }

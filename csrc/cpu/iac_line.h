@@ -23,14 +23,14 @@ struct Taps {
 
   template <class Part>
   DEBLURKIT_INLINE Vector<T> read(int tap, Place<Part> at) const {
-    prefetch(find(tap, at) + ahead);
+    prefetch(find(tap, at) + lead(tap, at.part));
     return load(find(tap, at), at.part);
   }
 
   template <class Part>
   DEBLURKIT_INLINE void write(int tap, Place<Part> at, Vector<T> value) const {
     if (streamed) return stream(find(tap, at), value);
-    prefetch(find(tap, at) + ahead);
+    prefetch(find(tap, at) + lead(tap, at.part));
     store(find(tap, at), value, at.part);
   }
 
@@ -38,6 +38,12 @@ struct Taps {
   DEBLURKIT_INLINE T* find(int tap, Place<Part> at) const {
     return data + tap * tap_stride + at.run * run_stride + at.offset;
   }
+
+  DEBLURKIT_INLINE int64_t lead(int, Whole) const { return ahead; }
+
+  // A few channels' taps would all ask for one cache line. Spread out, they fetch the next iteration's in the same
+  // visit.
+  DEBLURKIT_INLINE int64_t lead(int tap, Partial) const { return ahead + tap * (32 / sizeof(T)); }
 };
 
 struct LineShape {
@@ -95,7 +101,10 @@ template <int K, class T, class S>
 DEBLURKIT_INLINE void forward_rows(const LineShape shape, const Taps<const T> first_taps, const S* input, S slope,
                                    int64_t first, int64_t last, S* scratch, S* output) {
   const int size = K ? K : shape.kernel_size, radius = size / 2;
-  for (int64_t y = first; y < last; ++y) {
+  // Away from the top and bottom, dense rows are one run: no partial vector ends each, and no loop starts afresh.
+  const bool joined = K == 3 && shape.lanes == 1 && first_taps.row_stride == shape.width && shape.width >= kLanes<S>;
+  for (int64_t y = first, rows; y < last; y += rows) {
+    rows = joined && y > 0 ? greater<int64_t>(lesser(last, shape.height - 1) - y, 1) : 1;
     const Taps<const T> taps = first_taps.row(y - first);
     const auto vertical = [&](auto at) DEBLURKIT_LAMBDA {
       Vector<S> sum{};
@@ -116,9 +125,10 @@ DEBLURKIT_INLINE void forward_rows(const LineShape shape, const Taps<const T> fi
         Vector<S> sum;
       };
       const auto produce = [&](auto at) DEBLURKIT_LAMBDA { return Column{vertical(at)}; };
-      walk<S>(shape.width, shape.lanes, produce, [&](auto at, const auto& window) DEBLURKIT_LAMBDA {
+      const auto consume = [&](auto at, const auto& window) DEBLURKIT_LAMBDA {
         horizontal(at, [&](int reach) DEBLURKIT_LAMBDA { return window.at(reach, &Column::sum); });
-      });
+      };
+      walk<S, true>(shape.width, shape.lanes, produce, consume, rows);
     } else {
       S* sums = scratch + shape.margin();
       for_each_place<S>(shape, [&](auto at) DEBLURKIT_LAMBDA { store(sums + at.index, vertical(at), at.part); });

@@ -29,13 +29,15 @@ void forward(const Head& head, View x, View out, View history, double slope) {
     }
   };
 
-  chain.forward(x, out, [&](int64_t n) {
-    head.for_each_group([&](int64_t group) { head.select(n, group); });
-    parallel_shares(planes.rows(), head.workers, [&](int64_t worker, int64_t begin, int64_t end) {
-      chain.for_each_image(begin, end, [&](int64_t image, int64_t first, int64_t last) {
-        head.for_each_band(image, first, last, [&](const Band& band) { run_band(n, worker, band); });
+  chain.forward(x, out, [&] {
+    for (int64_t n = 0; n < head.iterations; ++n) {
+      head.for_each_group([&](int64_t group) { head.select(n, group); });
+      parallel_shares(planes.rows(), head.workers, [&](int64_t worker, int64_t begin, int64_t end) {
+        chain.for_each_image(begin, end, [&](int64_t image, int64_t first, int64_t last) {
+          head.for_each_band(image, first, last, [&](const Band& band) { run_band(n, worker, band); });
+        });
       });
-    });
+    }
   });
 
   // The history has room for whole groups of lanes. No part of an operator's output is left undefined.

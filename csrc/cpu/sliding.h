@@ -21,7 +21,7 @@ DEBLURKIT_INLINE Vector<S> lane_numbers(std::integer_sequence<int, I...>) {
 template <class S, class Values>
 struct Window {
   Values before, here, after;
-  int first_lane, last_lane;  // of the row's border pixels, or -1 if they are in another vector
+  int64_t first_lane, last_lane;  // of the row's border pixels; out of range if they are in another vector
 
   DEBLURKIT_INLINE Vector<S> left(Vector<S> Values::* field) const {
     return at_lane(first_lane, here.*field, shuffle<Shift<-1>, S>(before.*field, here.*field, kEveryLane));
@@ -42,7 +42,7 @@ struct Window {
   }
 
  private:
-  DEBLURKIT_INLINE static Vector<S> at_lane(int lane, Vector<S> there, Vector<S> elsewhere) {
+  DEBLURKIT_INLINE static Vector<S> at_lane(int64_t lane, Vector<S> there, Vector<S> elsewhere) {
     return lane_numbers<S>(kEveryLane) == S(lane) ? there : elsewhere;
   }
 
@@ -50,16 +50,21 @@ struct Window {
 };
 
 // Calls produce(x, part) once for each vector of a row, and consume(x, part, window) once its neighbours exist.
-template <class S, class Produce, class Consume>
-DEBLURKIT_INLINE void slide(int64_t width, Produce produce, Consume consume) {
+// With `Joined`, several `rows` lie end to end and vectors may straddle them. Each must then be at least a vector long.
+template <class S, bool Joined = false, class Produce, class Consume>
+DEBLURKIT_INLINE void slide(int64_t width, Produce produce, Consume consume, int64_t rows = 1) {
   constexpr int kStep = kLanes<S>;
-  const int64_t last = (width - 1) / kStep * kStep;
-  const Partial rest{static_cast<int>(width - last)};
-  Window<S, decltype(produce(0, Whole{}))> window{{}, last ? produce(0, Whole{}) : produce(0, rest), {}, 0, -1};
+  const int64_t last = (rows * width - 1) / kStep * kStep;
+  const Partial rest{static_cast<int>(rows * width - last)};
+  Window<S, decltype(produce(0, Whole{}))> window{
+      {}, last ? produce(0, Whole{}) : produce(0, rest), {}, 0, Joined ? width - 1 : -1};
+  const auto next_border = [&](int64_t lane) DEBLURKIT_LAMBDA { return lane - kStep + (lane < kStep ? width : 0); };
   const auto advance = [&](int64_t x, auto next) DEBLURKIT_LAMBDA {
     window.after = produce(x + kStep, next);
     consume(x, Whole{}, window);
-    window.before = window.here, window.here = window.after, window.first_lane = -1;
+    window.before = window.here, window.here = window.after;
+    window.first_lane = Joined ? next_border(window.first_lane) : -1;
+    if (Joined) window.last_lane = next_border(window.last_lane);
   };
   for (int64_t x = 0; x + kStep < last; x += kStep) advance(x, Whole{});
   if (last) advance(last - kStep, rest);

@@ -194,8 +194,14 @@ DEBLURKIT_INLINE __m256i mask(Partial part) {
   return _mm256_cmpgt_epi32(_mm256_set1_epi32(part.lanes), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
 }
 DEBLURKIT_INLINE Vector<float> load(const float* from, Partial part) { return _mm256_maskload_ps(from, mask(part)); }
+
+// AVX2's masked store is microcoded on AMD processors, and slower than these.
 DEBLURKIT_INLINE void store(float* to, Vector<float> vector, Partial part) {
-  _mm256_maskstore_ps(to, mask(part), vector);
+  if (part.lanes >= 8) return store(to, vector, Whole{});
+  __m128 rest = _mm256_castps256_ps128(vector);
+  if (part.lanes & 4) _mm_storeu_ps(to, rest), rest = _mm256_extractf128_ps(vector, 1), to += 4;
+  if (part.lanes & 2) _mm_storel_pi(reinterpret_cast<__m64*>(to), rest), rest = _mm_movehl_ps(rest, rest), to += 2;
+  if (part.lanes & 1) _mm_store_ss(to, rest);
 }
 #endif
 

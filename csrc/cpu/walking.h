@@ -52,13 +52,15 @@ DEBLURKIT_INLINE void walk_channels(int64_t width, int64_t lanes, int64_t lane, 
 }
 
 // Calls produce(place) once for each vector of a row, and consume(place, window) once its neighbours exist.
-template <class S, class Produce, class Consume>
-DEBLURKIT_INLINE void walk(int64_t width, int64_t lanes, Produce produce, Consume consume) {
+// `Joined` and `rows` are as for `slide`, so only contiguous rows can be joined.
+template <class S, bool Joined = false, class Produce, class Consume>
+DEBLURKIT_INLINE void walk(int64_t width, int64_t lanes, Produce produce, Consume consume, int64_t rows = 1) {
   if (lanes == 1) {
-    return slide<S>(
+    return slide<S, Joined>(
         width, [&](int64_t x, auto part) DEBLURKIT_LAMBDA { return produce(Place<decltype(part)>{x, 0, x, part}); },
         [&](int64_t x, auto part, const auto& window)
-            DEBLURKIT_LAMBDA { consume(Place<decltype(part)>{x, 0, x, part}, window); });
+            DEBLURKIT_LAMBDA { consume(Place<decltype(part)>{x, 0, x, part}, window); },
+        rows);
   }
   // Several vectors at a time read memory in longer pieces.
   constexpr int kMost = 4;
