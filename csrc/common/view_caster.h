@@ -17,13 +17,20 @@ struct type_caster<deblurkit::View> {
     value = {};
     if (tensor.is_none()) return true;
     const Names& known = names();
-    const tuple size = tensor.attr(known.shape), stride = tensor.attr(known.stride)();
-    if (size.size() > deblurkit::View::kMaxRank) return false;
-    for (size_t axis = 0; axis < size.size(); ++axis) {
-      value.size[axis] = size[axis].cast<int64_t>();
-      value.stride[axis] = stride[axis].cast<int64_t>();
+    // Pybind11's own calls and casts would double the cost of this function, which is much of a small call's.
+    const auto call = [&](const str& method) {
+      PyObject* result = PyObject_CallMethodNoArgs(tensor.ptr(), method.ptr());
+      return result ? reinterpret_steal<object>(result) : throw error_already_set();
+    };
+    const tuple size = tensor.attr(known.shape), stride = call(known.stride);
+    const ssize_t rank = PyTuple_GET_SIZE(size.ptr());
+    if (rank > deblurkit::View::kMaxRank) return false;
+    for (ssize_t axis = 0; axis < rank; ++axis) {
+      value.size[axis] = PyLong_AsLongLong(PyTuple_GET_ITEM(size.ptr(), axis));
+      value.stride[axis] = PyLong_AsLongLong(PyTuple_GET_ITEM(stride.ptr(), axis));
     }
-    value.data = reinterpret_cast<void*>(tensor.attr(known.data_ptr)().cast<uintptr_t>());
+    value.data = PyLong_AsVoidPtr(call(known.data_ptr).ptr());
+    if (PyErr_Occurred()) throw error_already_set();
     const object dtype = tensor.attr(known.dtype);
     for (size_t code = 0; code < known.dtypes.size(); ++code) {
       value.dtype = static_cast<deblurkit::Dtype>(code);
@@ -42,10 +49,12 @@ struct type_caster<deblurkit::View> {
     PYBIND11_CONSTINIT static gil_safe_call_once_and_store<Names> storage;
     const auto look_up = [] {
       const module_ torch = module_::import("torch");
-      return Names{"shape",
-                   "stride",
-                   "data_ptr",
-                   "dtype",
+      // Only interned names hit the cache of a type's attributes.
+      const auto interned = [](const char* name) { return reinterpret_steal<str>(PyUnicode_InternFromString(name)); };
+      return Names{interned("shape"),
+                   interned("stride"),
+                   interned("data_ptr"),
+                   interned("dtype"),
                    {torch.attr("float16"), torch.attr("bfloat16"), torch.attr("float32"), torch.attr("float64")}};
     };
     return storage.call_once_and_store_result(look_up).get_stored();

@@ -24,18 +24,18 @@ def bias_activate_(x: Tensor, bias: Tensor, negative_slope: float = 1.0, residua
     Returns:
         `x`.
     """
-    _check(x, bias, negative_slope, residual, mixed=False)
+    _check(x, bias, residual, negative_slope, mixed=False)
     if needs_grad(x, bias, residual):
         raise DeblurkitError("bias_activate_: an argument requires a gradient. Call it under torch.no_grad().")
     # A compiler does better with the reference, which it can fuse into the convolution.
     if is_traced() or not choose_native("bias_activate_", x):
         return x.copy_(reference.bias_activate(x, bias, negative_slope, residual))
-    _activate(x, bias, negative_slope, residual)
+    _activate(x, bias, residual, negative_slope)
     torch.autograd.graph.increment_version(x)
     return x
 
 
-def _check(x: Tensor, bias: Tensor, negative_slope: float, residual: Tensor | None, mixed: bool = True) -> None:
+def _check(x: Tensor, bias: Tensor, residual: Tensor | None, negative_slope: float, mixed: bool = True) -> None:
     check_slope("bias_activate_", negative_slope)
     check_feature_map("bias_activate_", "x", x)
     check_companion("bias_activate_", "bias", bias, x, mixed=True)
@@ -50,7 +50,7 @@ def _check(x: Tensor, bias: Tensor, negative_slope: float, residual: Tensor | No
         )
 
 
-def _fill(_: None, x: Tensor, bias: Tensor, negative_slope: float, residual: Tensor | None) -> None:
+def _fill(_: None, x: Tensor, bias: Tensor, residual: Tensor | None, negative_slope: float) -> None:
     target = dense(x)
     if residual is not None:
         residual = in_layout_of(x, as_dtype(residual, x.dtype))
@@ -63,7 +63,7 @@ def _fill(_: None, x: Tensor, bias: Tensor, negative_slope: float, residual: Ten
 
 
 _activate = NativeOperator(
-    "bias_activate_(Tensor(a!) x, Tensor bias, float negative_slope, Tensor? residual) -> ()",
+    "bias_activate_(Tensor(a!) x, Tensor bias, Tensor? residual, float negative_slope) -> ()",
     _check,
     lambda *_: None,
     _fill,

@@ -1,5 +1,6 @@
 """A 3×3 convolution by Winograd's algorithm: the layers' shortcut for channels-last float32 on the CPU."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -36,6 +37,10 @@ def can_convolve(x: Tensor, weight: Tensor, bias: Tensor | None = None, addend: 
     )
 
 
+def _profiled(name: str) -> AbstractContextManager[object]:
+    return record_function(name) if torch.autograd._profiler_enabled() else nullcontext()
+
+
 def _channels_last(x: Tensor) -> Tensor:
     return x.contiguous(memory_format=torch.channels_last)
 
@@ -53,14 +58,14 @@ def convolve(
     out = torch.empty(shape, dtype=x.dtype, device=x.device, memory_format=torch.channels_last)
     bias = None if bias is None else bias.contiguous()
     residual = None if residual is None else _channels_last(residual)
-    with record_function("deblurkit::convolve"):
+    with _profiled("deblurkit::convolve"):
         kernels_for(x).convolve(_channels_last(x), _channels_last(weight), bias, residual, out, negative_slope, adjoint)
     return out
 
 
 def weight_gradient(x: Tensor, weight: Tensor, grad: Tensor) -> Tensor:
     out = torch.empty_like(weight, memory_format=torch.channels_last)
-    with record_function("deblurkit::convolve_weight_gradient"):
+    with _profiled("deblurkit::convolve_weight_gradient"):
         kernels_for(x).convolve_weight_gradient(_channels_last(x), _channels_last(grad), out)
     return out
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 def is_channels_last(x: Tensor) -> bool:
     """Whether the channels of a (B, C, H, W) tensor are adjacent in memory. Ambiguous shapes count as contiguous."""
-    return x.stride(1) == 1 and not x.is_contiguous()
+    return not x.is_contiguous() and x.stride(1) == 1
 
 
 def layout_of(x: Tensor) -> torch.memory_format:

@@ -54,7 +54,7 @@ def _activate_copy(x: Tensor, bias: Tensor, residual: Tensor) -> Tensor:
         return reference.bias_activate(x, bias, 0.5, residual)
     # The public function would take the reference if the first call came from a compiler, and so check nothing.
     copy = x.clone()
-    torch.ops.deblurkit.bias_activate_(copy, bias, 0.5, residual)
+    torch.ops.deblurkit.bias_activate_(copy, bias, residual, 0.5)
     return copy
 
 

@@ -13,8 +13,8 @@ from deblurkit.ops.choice import is_traced
 
 _LIBRARY = torch.library.Library("deblurkit", "DEF")
 
-# An ordinary tensor's dispatch keys. Lazily negated, batched, fake and other wrapped tensors have more.
-_PLAIN_KEYS = reduce(
+# All but an ordinary tensor's dispatch keys. Lazily negated, batched, fake and other wrapped tensors have some.
+_OTHER_KEYS = ~reduce(
     or_,
     (
         torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, name)).raw_repr()
@@ -23,16 +23,20 @@ _PLAIN_KEYS = reduce(
 )
 
 
-def needs_grad(*arguments: object) -> bool:
-    return torch.is_grad_enabled() and any(isinstance(value, Tensor) and value.requires_grad for value in arguments)
+def needs_grad(*tensors: Tensor | None) -> bool:
+    if torch.is_grad_enabled():
+        for tensor in tensors:  # a generator would cost twice as much
+            if tensor is not None and tensor.requires_grad:
+                return True
+    return False
 
 
-def is_plain(arguments: Sequence[object]) -> bool:
+def is_plain(tensors: Sequence[Tensor | None]) -> bool:
     """Whether no mode, subclass or wrapper would have a say in an operator's call."""
-    if torch._C._len_torch_dispatch_stack() or has_torch_function(arguments):
+    if torch._C._len_torch_dispatch_stack() or has_torch_function(tensors):
         return False
-    for value in arguments:
-        if isinstance(value, Tensor) and torch._C._dispatch_keys(value).raw_repr() & ~_PLAIN_KEYS:
+    for tensor in tensors:
+        if tensor is not None and torch._C._dispatch_keys(tensor).raw_repr() & _OTHER_KEYS:
             return False
     return True
 
@@ -42,7 +46,7 @@ class NativeOperator:
 
     `check` guards the registered operator, which a graph may call with anything. Whoever calls this object has checked
     already. `allocate` returns empty outputs, so it serves as the shape function too. `fill(outputs, *arguments)` runs
-    the kernel, and is skipped when the first argument is empty.
+    the kernel, and is skipped when the first argument is empty. A schema lists its tensors first.
     """
 
     def __init__(
@@ -68,12 +72,13 @@ class NativeOperator:
         self._overload = getattr(torch.ops.deblurkit, self._name).default
         self._apply: Callable[..., Any] = self._overload
         self._run = run
+        self._tensors = schema.partition("->")[0].count("Tensor")
 
     def differentiate(self, save: Callable[..., None], backward: Callable[..., Any]) -> None:
         """Gives the operator a derivative: as an autograd.Function in eager mode, and to traced graphs."""
 
         def forward(ctx: Any, *arguments: Any) -> Any:
-            output = self._call(arguments)
+            output = self._call(arguments, arguments[: self._tensors])
             save(ctx, arguments, output)
             return output
 
@@ -82,15 +87,16 @@ class NativeOperator:
         self._apply = function.apply
         torch.library.register_autograd(self._overload, backward, setup_context=save, lib=_LIBRARY)
 
-    def _call(self, arguments: Sequence[Any]) -> Any:
+    def _call(self, arguments: Sequence[Any], tensors: Sequence[Tensor | None]) -> Any:
         # Torch's dispatcher is half the cost of a small call, so it is left out where it would only find the kernel.
-        direct = is_plain(arguments) and not torch.autograd._profiler_enabled()
+        direct = is_plain(tensors) and not torch.autograd._profiler_enabled()
         return (self._run if direct else self._overload)(*arguments)
 
     def __call__(self, *arguments: Any) -> Any:
         if is_traced():
             return self._overload(*arguments)
-        return self._apply(*arguments) if needs_grad(*arguments) else self._call(arguments)
+        tensors = arguments[: self._tensors]
+        return self._apply(*arguments) if needs_grad(*tensors) else self._call(arguments, tensors)
 
 
 def recomputed_gradients(

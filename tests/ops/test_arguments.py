@@ -56,7 +56,7 @@ def test_message(implementation, function, arguments, message):
         ("predict_iac", (X, GUIDE.double(), WEIGHT, BIAS, 3, 0.1, False)),
         ("predict_iac_backward", (X, GUIDE, WEIGHT, BIAS, torch.zeros(3), 3, 0.1)),
         ("haar_idwt", (BANDS, 40, 6, False)),
-        ("bias_activate_", (X, BIAS[:2], 1.0, None)),
+        ("bias_activate_", (X, BIAS[:2], None, 1.0)),
     ],
 )
 def test_registered_operators_check_for_themselves(name, arguments):

@@ -62,7 +62,7 @@ def test_batched_gradients(operator, call):
 
 def test_opcheck_of_bias_activate(device, sample):
     x = sample((2, 3, 4, 5), device)
-    opcheck(torch.ops.deblurkit.bias_activate_.default, (x, sample((3,), device), 0.1, torch.randn_like(x)))
+    opcheck(torch.ops.deblurkit.bias_activate_.default, (x, sample((3,), device), torch.randn_like(x), 0.1))
 
 
 @pytest.mark.parametrize("features", [torch.float32, torch.bfloat16])
