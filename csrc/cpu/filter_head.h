@@ -1,8 +1,8 @@
 // The 1×1 convolution that predicts filters, evaluated for one band of rows and one group of channels at a time.
 //
-// The product gives each pixel's filters as a row. With kGroupLanes lanes they are applied as they lie, a vector of
-// channels at a time. A few channels would leave those vectors nearly empty, so with one lane the band is transposed,
-// and vectors run along each channel's rows.
+// With kGroupLanes lanes, the product gives each pixel's filters as a row, and they are applied a vector of channels at
+// a time. A few channels would leave those vectors nearly empty. They take one lane: the product is transposed, and its
+// vectors, like those that apply it, run along the pixels.
 #pragma once
 
 #include "cpu/iac_line.h"
@@ -35,7 +35,7 @@ class FilterHead {
   const int kernel_size;
   const int64_t channels, taps, iterations;
   const int64_t groups, group_planes;
-  const int64_t columns;              // a pixel's filters for one group: (taps, channels), then padding
+  const int64_t columns;              // a pixel's filters for one group: (taps, channels)
   const int64_t depth, padded_depth;  // of the guide
   const int64_t band_rows, band_pixels;
   const int64_t workers;
@@ -48,9 +48,9 @@ class FilterHead {
         iterations(weight.size[0] / (taps * channels)),
         groups(kTransposed ? 1 : planes.groups),
         group_planes(planes.groups / groups),
-        columns(columns_for(taps)),
+        columns(taps * (kTransposed ? channels : Lanes)),
         depth(guide.size[1]),
-        padded_depth(round_up(depth, 16)),
+        padded_depth(round_up(depth, kLanes<E>)),
         band_rows(lesser(divide_up(kBandPixels, planes.width), planes.height)),
         band_pixels(odd_lines(band_rows * planes.width)),
         workers(count_workers(planes.rows(), planes.width * groups * columns * (1 + depth / 16))),
@@ -58,15 +58,17 @@ class FilterHead {
         weight_(weight),
         bias_(bias),
         weights_(groups, columns * padded_depth * sizeof(E)),
-        words_(groups, columns * padded_depth * sizeof(E)),
-        biases_(groups, columns * sizeof(S)),
+        words_(kTransposed ? workers : groups, (kTransposed ? band_pixels : columns) * padded_depth * sizeof(E)),
+        biases_(groups, columns * kBiasCopies * sizeof(S)),
         guides_(workers, band_pixels * padded_depth * sizeof(E)),
-        filters_(workers, band_pixels * columns * sizeof(S)),
-        transposed_(workers, kTransposed ? band_pixels * columns * sizeof(S) : 0) {
+        filters_(workers, band_pixels * columns * sizeof(S)) {
     for_each_group([&](int64_t group) {  // the padding, which `select` leaves alone
       clear(static_cast<E*>(weights_.part(group)), columns * padded_depth);
       clear(static_cast<S*>(biases_.part(group)), columns);
     });
+    for (int64_t worker = 0; kTransposed && worker < workers; ++worker) {  // likewise for `load_band`
+      clear(static_cast<E*>(words_.part(worker)), band_pixels * padded_depth);
+    }
   }
 
   // The constant lane count spares the line kernels a choice of walks.
@@ -103,10 +105,11 @@ class FilterHead {
     S* biases = static_cast<S*>(biases_.part(group));
     for_each_run(n, group, [&](int64_t column, int64_t row, int64_t count) {
       pack_rows(weight_, row, count, padded_depth, weights + column * padded_depth);
-      convert(static_cast<const S*>(bias_.data) + row, biases + column, count);
+      const S* bias = static_cast<const S*>(bias_.data) + row;
+      if constexpr (!kTransposed) return convert(bias, biases + column, count);
+      for (int64_t i = 0; i < count; ++i) store(biases + i * kBiasCopies, broadcast(bias[i]), Whole{});
     });
-    transpose(reinterpret_cast<const S*>(weights), padded_depth / kWord<E>, columns, words(),
-              static_cast<S*>(words_.part(group)), columns);
+    if constexpr (!kTransposed) to_words(weights, padded_depth, columns, group, columns);
     return weights;
   }
 
@@ -121,20 +124,26 @@ class FilterHead {
 
   // The band that `predict` takes.
   const E* load_band(int64_t worker, const Band& band) const {
-    return guide_band(band, words() * kWord<E>, static_cast<E*>(guides_.part(worker)));
+    const E* guide = guide_band(band, words() * kWord<E>, static_cast<E*>(guides_.part(worker)));
+    return kTransposed ? to_words(guide, words() * kWord<E>, band.pixels, worker, band_pixels) : guide;
   }
 
   // The first `wanted` taps of a group's filters for a loaded band, in the order that `band_taps` reads.
   const S* predict(int64_t worker, int64_t group, const E* guide, int64_t pixels, int64_t wanted) const {
     S* filters = static_cast<S*>(filters_.part(worker));
-    multiply<E>({pixels, columns_for(wanted), words(),                           //
-                 guide, words() * kWord<E>, kWord<E>,                            //
-                 static_cast<const E*>(words_.part(group)), columns * kWord<E>,  //
-                 static_cast<const S*>(biases_.part(group)), 0, filters, columns});
-    if constexpr (!kTransposed) return filters;
-    S* transposed = static_cast<S*>(transposed_.part(worker));
-    transpose(filters, columns, pixels, wanted * channels, transposed, band_pixels);
-    return transposed;
+    const S* biases = static_cast<const S*>(biases_.part(group));
+    if constexpr (kTransposed) {
+      multiply<E>({wanted * channels, round_up(pixels, kLanes<E>), words(),              //
+                   static_cast<const E*>(weights_.part(group)), padded_depth, kWord<E>,  //
+                   guide, band_pixels * kWord<E>,                                        //
+                   biases, kBiasCopies, filters, band_pixels, 0});
+    } else {
+      multiply<E>({pixels, wanted * Lanes, words(),                                //
+                   guide, words() * kWord<E>, kWord<E>,                            //
+                   static_cast<const E*>(words_.part(group)), columns * kWord<E>,  //
+                   biases, 0, filters, columns});
+    }
+    return filters;
   }
 
   // One of a group's planes, in a band of filters or of their gradient.
@@ -145,8 +154,16 @@ class FilterHead {
   }
 
  private:
-  int64_t columns_for(int64_t count) const { return round_up(count * (kTransposed ? channels : Lanes), 16); }
+  static constexpr int64_t kBiasCopies = kTransposed ? kLanes<E> : 1;
+
   int64_t words() const { return divide_up(depth, kWord<E>); }
+
+  // Transposes a matrix into the product's right operand, which is the guide's band or the group's weights.
+  const E* to_words(const E* matrix, int64_t pitch, int64_t rows, int64_t part, int64_t to_pitch) const {
+    transpose(reinterpret_cast<const S*>(matrix), pitch / kWord<E>, rows, words(), static_cast<S*>(words_.part(part)),
+              to_pitch);
+    return static_cast<const E*>(words_.part(part));
+  }
 
   template <class T>
   void pack_rows(const View& matrix, int64_t first, int64_t rows, int64_t pitch, T* to) const {
@@ -158,7 +175,7 @@ class FilterHead {
   }
 
   const View guide_, weight_, bias_;
-  const Scratch weights_, words_, biases_, guides_, filters_, transposed_;
+  const Scratch weights_, words_, biases_, guides_, filters_;
 };
 
 // Calls body(head) with the head that suits x.

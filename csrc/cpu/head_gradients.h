@@ -23,8 +23,7 @@ class HeadGradients {
         sums_(head.workers * head.groups, sums_size_ * sizeof(S)),
         weights_(head.groups, head.columns * head.padded_depth * sizeof(S)),
         guides_(head.workers, head.band_pixels * head.padded_depth * sizeof(S)),
-        grad_filters_(head.workers, head.band_pixels * head.columns * sizeof(S)),
-        transposed_(head.workers, Head::kTransposed ? head.band_pixels * head.columns * sizeof(S) : 0) {
+        grad_filters_(head.workers, head.band_pixels * head.columns * sizeof(S)) {
     const int64_t line = guide_planes_.line();
     parallel_for(guide_planes_.rows(), line, [&](int64_t row) { clear(grad_guide() + row * line, line); });
   }
@@ -44,23 +43,25 @@ class HeadGradients {
 
   void absorb(int64_t worker, int64_t group, const S* guide, const Band& band) const {
     const int64_t columns = head_.columns, pitch = head_.padded_depth, pixels = band.pixels;
-    const int64_t used = Head::kTransposed ? head_.taps * head_.channels : columns;
-    S* gradient = grad_filters(worker);
-    if constexpr (Head::kTransposed) {
-      gradient = static_cast<S*>(transposed_.part(worker));
-      transpose(grad_filters(worker), head_.band_pixels, used, pixels, gradient, columns);
-    }
-    const S* weights = static_cast<const S*>(weights_.part(group));
+    const int64_t per_pixel = Head::kTransposed ? 1 : columns, per_column = Head::kTransposed ? head_.band_pixels : 1;
+    const S *gradient = grad_filters(worker), *weights = static_cast<const S*>(weights_.part(group));
     S *to_guide = grad_guide() + band.first_pixel * pitch, *to_weight = sums(worker, group);
-    multiply<S>({pixels, pitch, used, gradient, columns, 1, weights, pitch, to_guide, pitch, to_guide, pitch});
-    multiply<S>({used, pitch, pixels, gradient, 1, columns, guide, pitch, to_weight, pitch, to_weight, pitch});
+    multiply<S>(
+        {pixels, pitch, columns, gradient, per_pixel, per_column, weights, pitch, to_guide, pitch, to_guide, pitch});
+    multiply<S>(
+        {columns, pitch, pixels, gradient, per_column, per_pixel, guide, pitch, to_weight, pitch, to_weight, pitch});
 
     S* to_bias = to_weight + columns * pitch;
-    for_each_vector<S>(used, [&](int64_t column, auto part) DEBLURKIT_LAMBDA {
-      Vector<S> sum{};
-      for (int64_t pixel = 0; pixel < pixels; ++pixel) sum += load(gradient + pixel * columns + column, part);
-      store(to_bias + column, load(to_bias + column, Whole{}) + sum, Whole{});
-    });
+    if constexpr (Head::kTransposed) {
+      for (int64_t column = 0; column < columns; ++column)
+        to_bias[column] += total_of(gradient + column * per_column, pixels);
+    } else {
+      for_each_vector<S>(columns, [&](int64_t column, auto part) DEBLURKIT_LAMBDA {
+        Vector<S> sum{};
+        for (int64_t pixel = 0; pixel < pixels; ++pixel) sum += load(gradient + pixel * columns + column, part);
+        store(to_bias + column, load(to_bias + column, part) + sum, part);
+      });
+    }
   }
 
   void end_iteration(int64_t n, int64_t group, S* grad_weight, S* grad_bias) const {
@@ -81,13 +82,22 @@ class HeadGradients {
   }
 
  private:
+  static S total_of(const S* values, int64_t count) {
+    Vector<S> sums{};
+    for_each_vector<S>(count, [&](int64_t i, auto part) DEBLURKIT_LAMBDA { sums += load(values + i, part); });
+    S lanes[kLanes<S>], total = 0;
+    store(lanes, sums, Whole{});
+    for (const S lane : lanes) total += lane;
+    return total;
+  }
+
   S* grad_guide() const { return static_cast<S*>(grad_guide_.part(0)); }
   S* sums(int64_t worker, int64_t group) const { return static_cast<S*>(sums_.part(worker * head_.groups + group)); }
 
   const Head& head_;
   const Planes guide_planes_;
   const int64_t sums_size_;  // (columns, padded_depth) for the weight, then (columns) for the bias
-  const Scratch grad_guide_, sums_, weights_, guides_, grad_filters_, transposed_;
+  const Scratch grad_guide_, sums_, weights_, guides_, grad_filters_;
 };
 
 }  // namespace deblurkit::DEBLURKIT_ISA

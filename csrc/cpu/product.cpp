@@ -22,11 +22,12 @@ void multiply_tile(const Product<E>& product, int64_t row, int64_t column) {
   const E* right = product.right + column * kWord<E>;
 
   Vector<E> sums[Rows][Vectors];
-  const S* start = product.start + row * product.start_row + column;
+  const S* start = product.start + row * product.start_row + column * product.start_column;
+  const int64_t start_vector = kLanes<E> * product.start_column;
   DEBLURKIT_UNROLL
   for (int r = 0; r < Rows; ++r, start += product.start_row) {
     DEBLURKIT_UNROLL
-    for (int v = 0; v < Vectors; ++v) sums[r][v] = load(start + v * kLanes<E>, Whole{});
+    for (int v = 0; v < Vectors; ++v) sums[r][v] = load(start + v * start_vector, Whole{});
   }
   for (int64_t word = product.words; word > 0; --word, left += left_word, right += right_word) {
     Vector<E> columns[Vectors];
@@ -78,7 +79,7 @@ void multiply(const Product<E>& product) {
     done += pass.words;
     if (done == product.words) return;
     pass.left += pass.words * pass.left_word, pass.right += pass.words * pass.right_word;
-    pass.start = pass.out, pass.start_row = pass.out_row;
+    pass.start = pass.out, pass.start_row = pass.out_row, pass.start_column = 1;
   }
 }
 

@@ -55,6 +55,12 @@ def test_planes_larger_than_a_block(target, shape, call, agrees):
         agrees(function, *inputs)
 
 
+@pytest.mark.parametrize("width", [3, 4, 7, 8, 9, 15, 16, 17, 33])
+def test_borders_within_a_vector_of_joined_rows(cpu_target, chain, width, call, agrees):
+    function, inputs = call(chain, (1, 2, 19, width), cpu_target)
+    agrees(function, *inputs)
+
+
 @pytest.mark.parametrize("width", [1, 2, 7])
 def test_many_channels_last(target, chain, width, dtype, call, agrees):
     function, inputs = call(chain, (1, 149, 3, width), target, dtype, "channels_last")

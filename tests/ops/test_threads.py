@@ -26,6 +26,19 @@ def test_three_workers_match_one(operator, shape, layout, call, run):
         torch.testing.assert_close(three, one, rtol=0, atol=1e-5 * float(one.abs().max()))
 
 
+@pytest.mark.parametrize("shape", [(1, 24, 40, 50), (2, 24, 5, 300), (3, 24, 7, 100), (1, 1, 150, 257)])
+@pytest.mark.parametrize("layout", ["contiguous", "channels_last"])
+@pytest.mark.parametrize("size", [3, 5])
+def test_seams_between_workers_leave_no_trace(shape, layout, size, call):
+    """Six iterations reach over some workers' whole share, and without a gradient their states overwrite each other."""
+    function, inputs = call("iac", shape, "cpu", layout=layout, size=size, iterations=6)
+    with ops.backend("native"):
+        alone = function(*inputs)
+        for threads in (2, 3, 5):
+            torch.set_num_threads(threads)
+            assert torch.equal(function(*inputs), alone)
+
+
 def test_backend_belongs_to_its_thread():
     x = torch.zeros(1, 1, 1, 1)
     with ops.backend("reference"), ThreadPoolExecutor(1) as pool:
