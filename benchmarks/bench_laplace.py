@@ -2,11 +2,12 @@
 
 from functools import partial
 
-from comparison import FULL_SIZE, FULL_SIZE_SWEEP, Case, Comparison, Peers, compiled, copies
+import torch
+from comparison import FULL_SIZE, FULL_SIZE_SWEEP, Case, Comparison, Peers, compiled, copies, without_allocation
 from torch import Tensor
 from torch.nn import functional
 
-from deblurkit.ops import laplace, reference
+from deblurkit.ops import _laplace, laplace, reference
 
 
 def compare(comparison: Comparison, case: Case) -> None:
@@ -19,7 +20,8 @@ def compare(comparison: Comparison, case: Case) -> None:
 
     eager = partial(reference.laplace, residual=False)
     peers: Peers = {"eager": eager, "torch.compile": compiled(eager), "conv2d": convolve}
-    comparison.run("laplace", case, laplace, [x], peers, copies(x))
+    kernel = without_allocation(_laplace._fill, torch.empty_like(x), False)
+    comparison.run("laplace", case, laplace, [x], {**peers, **kernel}, copies(x))
 
 
 def main() -> None:
