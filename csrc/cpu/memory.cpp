@@ -30,13 +30,15 @@ int64_t bytes_in(const View& tensor) {
 
 void prefer_huge_pages(const View& tensor) { advise(tensor.data, bytes_in(tensor)); }
 
+// Aligned by hand: the system's aligned allocation is slower, and its offcuts fragment the heap.
 Scratch::Scratch(int64_t parts, int64_t bytes)
     : stride_(round_up(bytes, kCacheLine)),
-      data_(static_cast<char*>(::operator new(parts* stride_, std::align_val_t(kCacheLine)))) {
+      block_(static_cast<char*>(::operator new(parts* stride_ + kCacheLine))),
+      data_(block_ + -reinterpret_cast<uintptr_t>(block_) % kCacheLine) {
   advise(data_, parts * stride_);
 }
 
-Scratch::~Scratch() { ::operator delete(data_, std::align_val_t(kCacheLine)); }
+Scratch::~Scratch() { ::operator delete(block_); }
 
 void* Scratch::part(int64_t index) const { return data_ + index * stride_; }
 

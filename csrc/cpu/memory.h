@@ -31,7 +31,7 @@ class Scratch {
 
  private:
   int64_t stride_;
-  char* data_;
+  char *block_, *data_;
 };
 
 }  // namespace deblurkit

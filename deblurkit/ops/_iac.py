@@ -9,10 +9,10 @@ from deblurkit.errors import DeblurkitError
 from deblurkit.ops import reference
 from deblurkit.ops.checks import check_companion, check_feature_map, check_slope
 from deblurkit.ops.choice import choose_native, kernels_for
-from deblurkit.ops.history import check_history, empty_history, save_with_history
+from deblurkit.ops.history import check_history, empty_history, run_chain, save_with_history
 from deblurkit.ops.layout import dense, empty_in_layout_of
 from deblurkit.ops.limits import kernel_size_limit
-from deblurkit.ops.registration import NativeOperator, needs_grad, recomputed_gradients
+from deblurkit.ops.registration import NativeOperator, recomputed_gradients
 
 
 def iac(x: Tensor, filters: Tensor, negative_slope: float = 0.1) -> Tensor:
@@ -33,7 +33,7 @@ def iac(x: Tensor, filters: Tensor, negative_slope: float = 0.1) -> Tensor:
     check_slope("iac", negative_slope)
     if not choose_native("iac", x, kernel_size_limit(x, filters.shape[2] // 2)):
         return reference.iac(x, filters, negative_slope)
-    return _forward(x, filters, negative_slope, needs_grad(x, filters))[0]
+    return run_chain(_forward, (x, filters), negative_slope)
 
 
 def _check(x: Tensor, filters: Tensor, *_: object, mixed: bool = True) -> None:
@@ -77,9 +77,11 @@ def _allocate(x: Tensor, filters: Tensor, negative_slope: float, record: bool) -
     return empty_in_layout_of(x), empty_history(x, filters.shape[1], _lanes(filters), record)
 
 
-def _fill(outputs: tuple[Tensor, Tensor], x: Tensor, filters: Tensor, negative_slope: float, record: bool) -> None:
+def _fill(
+    outputs: tuple[Tensor, Tensor | None], x: Tensor, filters: Tensor, negative_slope: float, record: bool
+) -> None:
     out, history = outputs
-    lanes = history.shape[-1]
+    lanes = _lanes(filters)
     kernels_for(x).iac_forward(dense(x), _readable(filters, lanes), out, history, negative_slope, lanes > 1)
 
 

@@ -9,11 +9,11 @@ from deblurkit.errors import DeblurkitError
 from deblurkit.ops import reference
 from deblurkit.ops.checks import ArgumentTypeError, check_companion, check_feature_map, check_slope
 from deblurkit.ops.choice import choose_native, kernels_for
-from deblurkit.ops.history import check_history, empty_history, save_with_history
+from deblurkit.ops.history import check_history, empty_history, run_chain, save_with_history
 from deblurkit.ops.layout import empty_in_layout_of
 from deblurkit.ops.limits import GROUP_LANES, kernel_size_limit
 from deblurkit.ops.precision import accumulator, as_dtype, autocast_dtype
-from deblurkit.ops.registration import NativeOperator, needs_grad, recomputed_gradients
+from deblurkit.ops.registration import NativeOperator, recomputed_gradients
 
 
 def predict_iac(
@@ -37,10 +37,11 @@ def predict_iac(
     """
     _check(x, guide, weight, bias, kernel_size, mixed=False)
     check_slope("predict_iac", negative_slope)
-    guide = as_dtype(guide, autocast_dtype(x) or guide.dtype)
+    if narrow := autocast_dtype(x):
+        guide = as_dtype(guide, narrow)
     if not choose_native("predict_iac", x, kernel_size_limit(x, kernel_size)):
         return reference.predict_iac(x, guide, weight, bias, kernel_size, negative_slope)
-    return _forward(x, guide, weight, bias, kernel_size, negative_slope, needs_grad(x, guide, weight, bias))[0]
+    return run_chain(_forward, (x, guide, weight, bias), kernel_size, negative_slope)
 
 
 def _check(
@@ -55,15 +56,14 @@ def _check(
     if kernel_size < 1 or kernel_size % 2 == 0:
         raise DeblurkitError(f"predict_iac: kernel_size must be odd and positive, got {kernel_size}.")
     batch, channels, height, width = x.shape
-    if guide.ndim != 4 or guide.shape[0] != batch or guide.shape[2:] != (height, width):
-        raise DeblurkitError(
-            f"predict_iac: guide must be (B, G, H, W) = ({batch}, G, {height}, {width}), got {tuple(guide.shape)}."
-        )
-    rows, shape = (2 * kernel_size + 1) * channels, weight.shape
-    if len(shape) != 2 or shape[1] != guide.shape[1] or (shape[0] % rows if rows else shape[0]) != 0:
+    size = tuple(guide.shape)  # slicing a torch.Size is slow
+    if len(size) != 4 or size[0] != batch or size[2:] != (height, width):
+        raise DeblurkitError(f"predict_iac: guide must be (B, G, H, W) = ({batch}, G, {height}, {width}), got {size}.")
+    rows, shape = (2 * kernel_size + 1) * channels, tuple(weight.shape)
+    if len(shape) != 2 or shape[1] != size[1] or (shape[0] % rows if rows else shape[0]) != 0:
         advice = " Try weight.flatten(1)." if shape[2:] == (1, 1) else ""
         raise DeblurkitError(
-            f"predict_iac: weight must be (N·(2k+1)·C, G) = (N·{rows}, {guide.shape[1]}), got {tuple(shape)}.{advice}"
+            f"predict_iac: weight must be (N·(2k+1)·C, G) = (N·{rows}, {size[1]}), got {shape}.{advice}"
         )
     if bias.shape != shape[:1]:
         raise DeblurkitError(f"predict_iac: bias must be (N·(2k+1)·C,) = ({shape[0]},), got {tuple(bias.shape)}.")
@@ -88,7 +88,9 @@ def _allocate(
     return empty_in_layout_of(x), empty_history(x, _iterations(x, weight, kernel_size), GROUP_LANES, record)
 
 
-def _fill(outputs: tuple[Tensor, Tensor], x: Tensor, guide: Tensor, weight: Tensor, bias: Tensor, *rest: Any) -> None:
+def _fill(
+    outputs: tuple[Tensor, Tensor | None], x: Tensor, guide: Tensor, weight: Tensor, bias: Tensor, *rest: Any
+) -> None:
     kernel_size, negative_slope, _ = rest
     kernels_for(x).predict_iac_forward(x, *_head(guide, weight, bias), *outputs, kernel_size, negative_slope)
 

@@ -75,7 +75,7 @@ class CudaKernels:
         weight: Tensor,
         bias: Tensor,
         out: Tensor,
-        history: Tensor,
+        history: Tensor | None,
         kernel_size: int,
         slope: float,
     ) -> None:

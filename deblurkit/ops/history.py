@@ -9,7 +9,10 @@ from typing import Any
 from torch import Tensor
 
 from deblurkit.errors import DeblurkitError
+from deblurkit.ops.choice import is_traced
+from deblurkit.ops.layout import empty_in_layout_of
 from deblurkit.ops.precision import accumulator
+from deblurkit.ops.registration import NativeOperator, is_direct, needs_grad
 
 
 def _shape(x: Tensor, states: int, lanes: int) -> tuple[int, ...]:
@@ -20,6 +23,16 @@ def _shape(x: Tensor, states: int, lanes: int) -> tuple[int, ...]:
 def empty_history(x: Tensor, iterations: int, lanes: int, record: bool) -> Tensor:
     """Room for the input and each iteration's result, with `lanes` channels side by side; no room unless `record`."""
     return x.new_empty(*_shape(x, iterations + 1 if record else 0, lanes), dtype=accumulator(x.dtype))
+
+
+def run_chain(operator: NativeOperator, tensors: tuple[Tensor, ...], *settings: object) -> Tensor:
+    """An operator's result. Plain inference goes without even an empty history, which is a tenth of a small call."""
+    x, record = tensors[0], needs_grad(*tensors)
+    if record or is_traced() or not (is_direct(tensors) and x.numel()):
+        return operator(*tensors, *settings, record)[0]
+    out = empty_in_layout_of(x)
+    operator.fill((out, None), *tensors, *settings, record)
+    return out
 
 
 def check_history(operator: str, history: Tensor, x: Tensor, iterations: int, lanes: int) -> None:

@@ -41,6 +41,11 @@ def is_plain(tensors: Sequence[Tensor | None]) -> bool:
     return True
 
 
+def is_direct(tensors: Sequence[Tensor | None]) -> bool:
+    """Whether torch's dispatcher, which is half the cost of a small call, would only find the kernel."""
+    return is_plain(tensors) and not torch.autograd._profiler_enabled()
+
+
 class NativeOperator:
     """`torch.ops.deblurkit.<name>`, made of three functions of the schema's arguments.
 
@@ -71,14 +76,14 @@ class NativeOperator:
         torch.library.register_fake(f"deblurkit::{self._name}", checked(allocate), lib=_LIBRARY)
         self._overload = getattr(torch.ops.deblurkit, self._name).default
         self._apply: Callable[..., Any] = self._overload
-        self._run = run
+        self._run, self.fill = run, fill
         self._tensors = schema.partition("->")[0].count("Tensor")
 
     def differentiate(self, save: Callable[..., None], backward: Callable[..., Any]) -> None:
         """Gives the operator a derivative: as an autograd.Function in eager mode, and to traced graphs."""
 
         def forward(ctx: Any, *arguments: Any) -> Any:
-            output = self._call(arguments, arguments[: self._tensors])
+            output = (self._run if is_direct(arguments[: self._tensors]) else self._overload)(*arguments)
             save(ctx, arguments, output)
             return output
 
@@ -87,16 +92,13 @@ class NativeOperator:
         self._apply = function.apply
         torch.library.register_autograd(self._overload, backward, setup_context=save, lib=_LIBRARY)
 
-    def _call(self, arguments: Sequence[Any], tensors: Sequence[Tensor | None]) -> Any:
-        # Torch's dispatcher is half the cost of a small call, so it is left out where it would only find the kernel.
-        direct = is_plain(tensors) and not torch.autograd._profiler_enabled()
-        return (self._run if direct else self._overload)(*arguments)
-
     def __call__(self, *arguments: Any) -> Any:
         if is_traced():
             return self._overload(*arguments)
         tensors = arguments[: self._tensors]
-        return self._apply(*arguments) if needs_grad(*tensors) else self._call(arguments, tensors)
+        if needs_grad(*tensors):
+            return self._apply(*arguments)
+        return (self._run if is_direct(tensors) else self._overload)(*arguments)
 
 
 def recomputed_gradients(
