@@ -1,7 +1,6 @@
 """The parts of both networks, as modules that fit in any other network."""
 
-from deblurkit.layers.blocks import ResBlock
-from deblurkit.layers.conv import Conv
+from deblurkit.layers.blocks import Conv, ResBlock
 from deblurkit.layers.fad import FAD
 from deblurkit.layers.gcn import GCN
 from deblurkit.layers.ifa import IFA

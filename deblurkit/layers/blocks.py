@@ -1,4 +1,4 @@
-"""WIG-Net's residual block."""
+"""The convolution and the residual block that WIG-Net is made of."""
 
 from typing import Any
 
@@ -6,51 +6,67 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from deblurkit.layers.conv import SLOPE, Conv
-from deblurkit.ops import uses_native
-from deblurkit.ops._convolve import can_convolve, convolve, weight_gradient
+from deblurkit.ops import bias_activate_, uses_native
+from deblurkit.ops._convolve import Convolve, can_convolve, convolve
 from deblurkit.ops.choice import is_traced
-from deblurkit.ops.registration import recomputed_gradients
+from deblurkit.ops.registration import needs_grad
+
+SLOPE = 0.1
 
 
-def _block(x: Tensor, first: Tensor, first_bias: Tensor, second: Tensor, second_bias: Tensor) -> Tensor:
-    return x + F.conv2d(F.leaky_relu(F.conv2d(x, first, first_bias, padding=1), SLOPE), second, second_bias, padding=1)
-
-
-class _Recomputed(torch.autograd.Function):
-    """`_block` on the Winograd kernels. It keeps only its input, and makes the hidden features anew."""
+class _Finish(torch.autograd.Function):
+    """`bias_activate_` with a gradient. That needs the activation's sign, which its result must still show."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, first: Tensor, first_bias: Tensor, second: Tensor, second_bias: Tensor) -> Tensor:
-        ctx.save_for_backward(x, first, first_bias, second, second_bias)
-        return convolve(convolve(x, first, first_bias, SLOPE), second, second_bias, residual=x)
+    def forward(ctx: Any, y: Tensor, bias: Tensor, slope: float, residual: Tensor | None) -> Tensor:
+        ctx.mark_dirty(bias_activate_(y, bias, slope, residual))
+        ctx.save_for_backward(None if slope == 1 else y)
+        ctx.slope, ctx.bias_dtype = slope, bias.dtype
+        return y
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
-        x, first, first_bias, second, _ = inputs = ctx.saved_tensors
-        # The kernels' gradients cannot be differentiated again, or batched.
-        if torch.is_grad_enabled() or not all(can_convolve(x, weight, first_bias, grad) for weight in (first, second)):
-            return tuple(recomputed_gradients(_block, inputs, grad))
-        for_x, for_first, _, for_second, _ = ctx.needs_input_grad
-        grad = grad.contiguous(memory_format=torch.channels_last)
-        hidden, grad_hidden = convolve(x, first, first_bias, SLOPE), convolve(grad, second, adjoint=True)
-        grad_second = weight_gradient(hidden, second, grad) if for_second else None
-        torch.ops.aten.leaky_relu_backward(grad_hidden, hidden, SLOPE, True, grad_input=grad_hidden)
-        del hidden
-        return (
-            convolve(grad_hidden, first, residual=grad, adjoint=True) if for_x else None,
-            weight_gradient(x, first, grad_hidden) if for_first else None,
-            grad_hidden.sum((0, 2, 3)),
-            grad_second,
-            grad.sum((0, 2, 3)),
-        )
+        (result,) = ctx.saved_tensors
+        grad_y = grad if result is None else torch.ops.aten.leaky_relu_backward(grad, result, ctx.slope, True)
+        grad_bias = grad_y.sum((0, 2, 3)).to(ctx.bias_dtype) if ctx.needs_input_grad[1] else None
+        return grad_y, grad_bias, None, grad if ctx.needs_input_grad[3] else None
 
 
-def _as_built(conv: nn.Module, slope: float) -> bool:
-    """Whether nobody has replaced, parametrised, changed or hooked a block's convolution, so it need not be called."""
-    hooked = conv._forward_pre_hooks or conv._forward_hooks or conv._backward_pre_hooks or conv._backward_hooks
-    same = type(conv) is Conv and conv.slope == slope and conv.stride == conv.padding == (1, 1)
-    return same and not (hooked or nn.modules.module._has_any_global_hook())
+class Conv(nn.Conv2d):
+    """A 3×3 convolution, LeakyReLU and an optional addend. All that follows the product is one pass.
+
+    Args:
+        source: Input channels.
+        target: Output channels.
+        stride: 2 halves the size, rounding up.
+        slope: LeakyReLU's negative slope; 1 means no activation.
+    """
+
+    def __init__(self, source: int, target: int, stride: int = 1, slope: float = SLOPE) -> None:
+        super().__init__(source, target, 3, stride, padding=1)
+        self.slope = slope
+
+    def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
+        if is_traced() or not uses_native(x):
+            y = super().forward(x)
+            if self.slope != 1:
+                y = F.leaky_relu(y, self.slope, inplace=True)
+            return y if residual is None else y + residual
+        assert self.bias is not None
+        weight = self.weight  # a parametrisation computes it on every read
+        training = needs_grad(x, weight, self.bias, residual)
+        if not (self.stride == self.padding == (1, 1) and can_convolve(x, weight, self.bias, residual)):
+            y = F.conv2d(x, weight, None, self.stride, self.padding)
+        elif training:
+            y = Convolve.apply(x, weight)
+        else:
+            return convolve(x, weight, self.bias, self.slope, residual)
+        finish = _Finish.apply if training else bias_activate_
+        if residual is None or (
+            (residual.dtype, residual.shape) == (y.dtype, y.shape) and (self.slope == 1 or not training)
+        ):
+            return finish(y, self.bias, self.slope, residual)
+        return finish(y, self.bias, self.slope, None) + residual
 
 
 class ResBlock(nn.Module):
@@ -62,17 +78,7 @@ class ResBlock(nn.Module):
         self.second = Conv(width, width, slope=1)
 
     def forward(self, x: Tensor) -> Tensor:
-        first, second = self.first, self.second
-        if (
-            torch.is_grad_enabled()
-            and not is_traced()
-            and uses_native(x)
-            and _as_built(first, SLOPE)
-            and _as_built(second, 1)
-            and all(can_convolve(x, conv.weight, conv.bias, x) for conv in (first, second))
-        ):
-            return _Recomputed.apply(x, first.weight, first.bias, second.weight, second.bias)
-        return second(first(x), x)
+        return self.second(self.first(x), x)
 
 
 def res_blocks(width: int, count: int) -> nn.Sequential:

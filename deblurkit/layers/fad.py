@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from deblurkit.layers.conv import Conv
+from deblurkit.layers.blocks import Conv
 
 
 class FAD(nn.Module):

@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from deblurkit.layers.blocks import res_blocks
-from deblurkit.layers.conv import SLOPE
+from deblurkit.layers.blocks import SLOPE, res_blocks
 from deblurkit.ops import predict_iac
 
 # A long chain of unconstrained taps vanishes or overflows, so the head only nudges an identity filter.

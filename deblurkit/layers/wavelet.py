@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from deblurkit.layers.conv import Conv
+from deblurkit.layers.blocks import Conv
 from deblurkit.ops import haar_dwt, haar_idwt
 
 

@@ -8,8 +8,7 @@ from torch import Tensor, nn
 
 from deblurkit.errors import DeblurkitError
 from deblurkit.layers import GCN, IFA, Conv, WaveletDown, WaveletUp
-from deblurkit.layers.blocks import res_blocks
-from deblurkit.layers.conv import SLOPE
+from deblurkit.layers.blocks import SLOPE, res_blocks
 from deblurkit.models.network import Network, centre, correct, in_fastest_layout, zeroed
 from deblurkit.ops import laplace
 

@@ -1,8 +1,10 @@
 """A 3×3 convolution by Winograd's algorithm: the layers' shortcut for channels-last float32 on the CPU."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.profiler import record_function
@@ -45,6 +47,22 @@ def _channels_last(x: Tensor) -> Tensor:
     return x.contiguous(memory_format=torch.channels_last)
 
 
+def _empty(*shape: int) -> Tensor:
+    return torch.empty(shape, dtype=torch.float32, device="cpu", memory_format=torch.channels_last)
+
+
+def _empty_for_training(batch: int, channels: int, height: int, width: int) -> Tensor:
+    """As `_empty`, but from plain malloc, through NumPy.
+
+    glibc cannot fit one of torch's aligned blocks into the hole left by another of the same size. A training step frees
+    hundreds between those that it keeps, and such holes would be a third of its memory or more.
+    """
+    size = batch * channels * height * width
+    block = np.empty(size + 64, np.float32)  # with room to align it, and for torch's blocks to fit its hole
+    start = -block.ctypes.data % 64 // block.itemsize
+    return torch.from_numpy(block[start : start + size].reshape(batch, height, width, channels).transpose(0, 3, 1, 2))
+
+
 def convolve(
     x: Tensor,
     weight: Tensor,
@@ -52,10 +70,10 @@ def convolve(
     negative_slope: float = 1.0,
     residual: Tensor | None = None,
     adjoint: bool = False,
+    allocate: Callable[..., Tensor] = _empty,
 ) -> Tensor:
     """`leaky_relu(conv2d(x, weight, bias, padding=1)) + residual`, without a gradient. `adjoint` transposes it."""
-    shape = (len(x), weight.shape[adjoint], *x.shape[2:])
-    out = torch.empty(shape, dtype=x.dtype, device=x.device, memory_format=torch.channels_last)
+    out = allocate(len(x), weight.shape[adjoint], *x.shape[2:])
     bias = None if bias is None else bias.contiguous()
     residual = None if residual is None else _channels_last(residual)
     with _profiled("deblurkit::convolve"):
@@ -63,10 +81,10 @@ def convolve(
     return out
 
 
-def weight_gradient(x: Tensor, weight: Tensor, grad: Tensor) -> Tensor:
+def _weight_gradient(x: Tensor, weight: Tensor, grad: Tensor) -> Tensor:
     out = torch.empty_like(weight, memory_format=torch.channels_last)
     with _profiled("deblurkit::convolve_weight_gradient"):
-        kernels_for(x).convolve_weight_gradient(_channels_last(x), _channels_last(grad), out)
+        kernels_for(x).convolve_weight_gradient(_channels_last(x), grad, out)
     return out
 
 
@@ -76,7 +94,7 @@ class Convolve(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
         ctx.save_for_backward(x, weight)
-        return convolve(x, weight)
+        return convolve(x, weight, allocate=_empty_for_training)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
@@ -89,6 +107,6 @@ class Convolve(torch.autograd.Function):
             )[:2]
         grad = _channels_last(grad)
         return (
-            convolve(grad, weight, adjoint=True) if for_x else None,
-            weight_gradient(x, weight, grad) if for_weight else None,
+            convolve(grad, weight, adjoint=True, allocate=_empty_for_training) if for_x else None,
+            _weight_gradient(x, weight, grad) if for_weight else None,
         )

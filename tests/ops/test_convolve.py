@@ -6,7 +6,7 @@ import torch
 from torch.nn import functional
 from torch.utils.flop_counter import FlopCounterMode
 
-from deblurkit.layers import Conv, ResBlock
+from deblurkit.layers import Conv
 from deblurkit.ops import _convolve, backend
 from deblurkit.ops._convolve import Convolve, convolve
 
@@ -77,6 +77,17 @@ def test_the_layer_agrees_with_the_reference(layer, slope, shape):
     assert bool(calls) == (shape != (1, 9, 1, 1))
 
 
+def test_a_result_with_a_gradient_is_an_ordinary_tensor(layer, tmp_path):
+    conv, x, _ = layer
+    y = conv(x).add_(1)
+    assert y.is_contiguous(memory_format=torch.channels_last)
+    assert y.data_ptr() % 64 == 0
+    expected = y.detach().clone()
+    torch.save(y, tmp_path / "y.pt")
+    assert torch.equal(torch.load(tmp_path / "y.pt"), expected)
+    assert torch.equal(y.detach().share_memory_(), expected)
+
+
 def test_batched_gradients_work(layer):
     conv, x, _ = layer
     y, cotangents = conv(x), torch.randn(3, 2, 9, 13, 22)
@@ -97,49 +108,3 @@ def test_torch_keeps_what_the_kernels_should_not_take(layer):
     assert conv(x.contiguous()).is_contiguous()
     assert conv.double()(x.double()).dtype == torch.float64
     assert not calls
-
-
-@pytest.fixture
-def block(layer, sample):
-    return ResBlock(9), sample((2, 9, 13, 22), "cpu", layout="channels_last").requires_grad_()
-
-
-@pytest.mark.parametrize("frozen", [None, "x", "first", "second"])
-def test_a_block_agrees_with_the_reference(block, frozen):
-    block, x = block
-    {"x": x, **dict(block.named_children())}.get(frozen, torch.zeros(1)).requires_grad_(False)
-    leaves = [value for value in (x, *block.parameters()) if value.requires_grad]
-    cotangents, results = torch.randn(2, *x.shape), []
-    for name in ("native", "reference"):
-        with backend(name):
-            first = torch.autograd.grad(block(x), leaves, cotangents[0])
-            batched = torch.autograd.grad(block(x), leaves, cotangents, is_grads_batched=True)
-            (slopes,) = torch.autograd.grad(block(x).square().sum(), leaves[0], create_graph=True)
-            results.append([block(x).detach(), *first, *batched, *torch.autograd.grad(slopes.square().sum(), leaves)])
-    assert_near(*results)
-
-
-def test_a_block_keeps_one_feature_map(block):
-    block, x = block
-    saved = []
-    with torch.autograd.graph.saved_tensors_hooks(saved.append, lambda _: None):
-        block(x)
-    assert [value.data_ptr() for value in saved if value.shape == x.shape] == [x.data_ptr()]
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda block: block.first.register_forward_hook(lambda module, inputs, output: 2 * output),
-        lambda block: block.second.register_forward_pre_hook(lambda module, inputs: (-inputs[0], inputs[1])),
-        lambda block: block.first.register_full_backward_hook(lambda module, grads, _: (2 * grads[0],)),
-        lambda block: setattr(block.first, "slope", 0.5),
-        lambda block: setattr(block, "first", torch.nn.Conv2d(9, 9, 3, padding=1)),
-    ],
-)
-def test_a_changed_block_calls_its_convolutions(block, change, run):
-    block, x = block
-    change(block)
-    actual = run(block, [x])
-    with backend("reference"):
-        assert_near(actual, run(block, [x]))
