@@ -1,5 +1,6 @@
 #include "cpu/memory.h"
 
+#include <atomic>
 #include <new>
 
 #if defined(__linux__)
@@ -8,6 +9,11 @@
 
 namespace deblurkit {
 namespace {
+
+constexpr int64_t kKeptBytes = 32 << 20;
+alignas(kCacheLine) char kept[kKeptBytes];  // costs nothing until it is touched
+std::atomic<bool> kept_taken{false};
+thread_local int64_t kept_used = 0;
 
 void advise([[maybe_unused]] void* data, [[maybe_unused]] int64_t bytes) {
 #if defined(MADV_HUGEPAGE)
@@ -30,15 +36,27 @@ int64_t bytes_in(const View& tensor) {
 
 void prefer_huge_pages(const View& tensor) { advise(tensor.data, bytes_in(tensor)); }
 
-// Aligned by hand: the system's aligned allocation is slower, and its offcuts fragment the heap.
-Scratch::Scratch(int64_t parts, int64_t bytes)
-    : stride_(round_up(bytes, kCacheLine)),
-      block_(static_cast<char*>(::operator new(parts* stride_ + kCacheLine))),
-      data_(block_ + -reinterpret_cast<uintptr_t>(block_) % kCacheLine) {
-  advise(data_, parts * stride_);
+Scratch::Scratch(int64_t parts, int64_t bytes, Source source) : stride_(round_up(bytes, kCacheLine)) {
+  const int64_t size = parts * stride_ + kCacheLine;
+  if (source == Source::kept && size <= kKeptBytes - kept_used && (kept_used > 0 || !kept_taken.exchange(true))) {
+    data_ = kept + kept_used;
+    kept_used += size;
+  } else {
+    // Aligned by hand: the system's aligned allocation is slower, and its offcuts fragment the heap.
+    block_ = static_cast<char*>(::operator new(size));
+    data_ = block_ + -reinterpret_cast<uintptr_t>(block_) % kCacheLine;
+  }
+  advise(data_, size);
 }
 
-Scratch::~Scratch() { ::operator delete(block_); }
+Scratch::~Scratch() {
+  if (block_) {
+    ::operator delete(block_);
+  } else {
+    kept_used = data_ - kept;
+    if (kept_used == 0) kept_taken = false;
+  }
+}
 
 void* Scratch::part(int64_t index) const { return data_ + index * stride_; }
 

@@ -19,10 +19,15 @@ int64_t bytes_in(const View& tensor);
 // Asks the system to back a large, dense, still untouched tensor with huge pages: 512 times fewer page faults.
 void prefer_huge_pages(const View& tensor);
 
+// The heap may hand freed pages back to the system, and faulting them in again can take longer than a small
+// convolution. `kept` blocks come from 32 MB that stay with the process, if they fit and no other thread is there.
+enum class Source { heap, kept };
+
 // `parts` uninitialised blocks of `bytes` each, none sharing a cache line. Throws, so make it outside parallel loops.
+// It must live on the stack.
 class Scratch {
  public:
-  Scratch(int64_t parts, int64_t bytes);
+  Scratch(int64_t parts, int64_t bytes, Source source = Source::heap);
   ~Scratch();
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
@@ -31,7 +36,8 @@ class Scratch {
 
  private:
   int64_t stride_;
-  char *block_, *data_;
+  char* block_ = nullptr;  // if from the heap
+  char* data_;
 };
 
 }  // namespace deblurkit

@@ -1,5 +1,7 @@
 """The Winograd kernels behind `Conv`, against torch's convolution in float64."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import torch
@@ -47,6 +49,17 @@ def test_gradients_match_torch_on_any_number_of_threads(cpu_target, seed, sample
     shared = run(Convolve.apply, inputs)
     assert_near([*alone, *shared], 2 * expected)
     assert all(map(torch.equal, alone[:2], shared[:2]))  # only the weight's gradient is summed over workers
+
+
+def test_calls_that_cannot_share_the_kept_scratch_memory(sample):
+    """Some run at the same time, and the last has more weights than fit."""
+    pairs = [
+        (sample((1, width, side, side), "cpu", layout="channels_last"), torch.randn(width, width, 3, 3))
+        for width, side in [(24, 60), (40, 50), (64, 33)] * 6 + [(500, 4)]
+    ]
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda pair: convolve(*pair), pairs))
+    assert_near(results, [functional.conv2d(x.double(), weight.double(), padding=1) for x, weight in pairs])
 
 
 @pytest.fixture

@@ -53,8 +53,8 @@ void convolve(View x, View weight, View bias, View residual, View out, double sl
   const Tiles tiles = Tiles::of(x);
   const int64_t patch_pitch = odd_lines(kBatch * weights.depth);
   const int64_t workers = count_workers(tiles.count, 4 * weights.depth * round_up(weights.targets, kVector));
-  const Scratch all_patches(workers, kPoints * patch_pitch * sizeof(float));
-  const Scratch all_sums(workers, kPoints * kSumPitch * sizeof(float));
+  const Scratch all_patches(workers, kPoints * patch_pitch * sizeof(float), Source::kept);
+  const Scratch all_sums(workers, kPoints * kSumPitch * sizeof(float), Source::kept);
   static constexpr float kZeros[kPanel] = {};
 
   parallel_shares(tiles.count, workers, [&](int64_t worker, int64_t begin, int64_t end) {

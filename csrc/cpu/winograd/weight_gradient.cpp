@@ -21,8 +21,8 @@ void convolve_weight_gradient(View x, View grad, View grad_weight) {
   const int64_t sum_pitch = odd_lines(targets * patch_row);
   const int64_t most_owners = sum_pitch <= kMostOwnedSums ? divide_up(tiles.count, kRound) : 1;
   const int64_t owners = count_workers(most_owners, kRound * kPoints * sum_pitch);
-  const Scratch rounds(owners, kPoints * (patch_pitch + grad_pitch) * sizeof(float));
-  const Scratch all_sums(owners, kPoints * sum_pitch * sizeof(float));
+  const Scratch rounds(owners, kPoints * (patch_pitch + grad_pitch) * sizeof(float), Source::kept);
+  const Scratch all_sums(owners, kPoints * sum_pitch * sizeof(float), Source::kept);
 
   // A parallel loop within another runs on the thread that meets it.
   parallel_shares(tiles.count, owners, [&](int64_t owner, int64_t begin, int64_t end) {

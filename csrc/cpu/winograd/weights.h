@@ -22,7 +22,7 @@ class Weights {
         sources(weight.size[!adjoint]),
         depth(round_up(sources, kVector)),
         pitch_(odd_lines(depth * kPanel)),
-        memory_(divide_up(targets, kPanel), kPoints * pitch_ * sizeof(float)) {
+        memory_(divide_up(targets, kPanel), kPoints * pitch_ * sizeof(float), Source::kept) {
     const int64_t vectors = depth / kVector;
     parallel_for(divide_up(targets, kPanel) * vectors, kPoints * kPanel * kVector, [&](int64_t i) {
       fill(static_cast<const float*>(weight.data), adjoint, i / vectors * kPanel, i % vectors * kVector);
