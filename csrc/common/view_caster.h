@@ -17,7 +17,7 @@ struct type_caster<deblurkit::View> {
     value = {};
     if (tensor.is_none()) return true;
     const Names& known = names();
-    // Pybind11's own calls and casts would double the cost of this function, which is much of a small call's.
+    // Pybind11's own calls and casts would add about a microsecond to each operator's call.
     const auto call = [&](const str& method) {
       PyObject* result = PyObject_CallMethodNoArgs(tensor.ptr(), method.ptr());
       return result ? reinterpret_steal<object>(result) : throw error_already_set();

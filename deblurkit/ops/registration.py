@@ -83,7 +83,7 @@ class NativeOperator:
         """Gives the operator a derivative: as an autograd.Function in eager mode, and to traced graphs."""
 
         def forward(ctx: Any, *arguments: Any) -> Any:
-            output = (self._run if is_direct(arguments[: self._tensors]) else self._overload)(*arguments)
+            output = self._call(arguments)
             save(ctx, arguments, output)
             return output
 
@@ -92,13 +92,13 @@ class NativeOperator:
         self._apply = function.apply
         torch.library.register_autograd(self._overload, backward, setup_context=save, lib=_LIBRARY)
 
+    def _call(self, arguments: Sequence[Any]) -> Any:
+        return (self._run if is_direct(arguments[: self._tensors]) else self._overload)(*arguments)
+
     def __call__(self, *arguments: Any) -> Any:
         if is_traced():
             return self._overload(*arguments)
-        tensors = arguments[: self._tensors]
-        if needs_grad(*tensors):
-            return self._apply(*arguments)
-        return (self._run if is_direct(tensors) else self._overload)(*arguments)
+        return self._apply(*arguments) if needs_grad(*arguments[: self._tensors]) else self._call(arguments)
 
 
 def recomputed_gradients(
