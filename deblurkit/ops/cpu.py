@@ -27,12 +27,16 @@ def _torch_function(name: str) -> int:
     return ctypes.cast(getattr(ctypes.CDLL(str(path)), name), ctypes.c_void_p).value or 0
 
 
+def lend_threads(module: ModuleType) -> None:
+    module.use_torch_threads(_torch_function("torch_parallel_for"), _torch_function("torch_get_num_threads"))
+
+
 def load() -> Available | Unavailable:
     module = import_compiled("_cpu", _REMEDY)
     if isinstance(module, Unavailable):
         return module
     try:
-        module.use_torch_threads(_torch_function("torch_parallel_for"), _torch_function("torch_get_num_threads"))
+        lend_threads(module)
     except (AttributeError, OSError) as error:
         reason = f"torch {torch.__version__} does not share its threads ({error})"
         return Unavailable(reason, "Install torch 2.10 or later.", surprising=True)

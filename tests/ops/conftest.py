@@ -18,6 +18,7 @@ from deblurkit.ops.choice import trying
 from deblurkit.ops.cuda import CudaKernels
 
 EMULATOR = Path(__file__).parent / "emulator"
+AVX512 = Path(__file__).parent / "avx512.h"
 CSRC = Path(__file__).parents[2] / "csrc"
 
 CPU_BUILDS = ["cpu", "avx512", "avx2", "baseline"]
@@ -32,17 +33,12 @@ class EmulatedKernels(CudaKernels):
         return super()._allocate(size).fill_(255)  # NaNs, so that reading unwritten scratch memory shows
 
 
-def build_emulator(folder, sanitize):
-    """Compiles csrc/cuda for the CPU, reusing what `folder` holds from the same sources."""
+def build_module(folder, common, jobs, headers, linking=()):
+    """Compiles (source, flags) pairs into an extension module, reusing what `folder` holds from the same sources."""
     import pybind11
 
-    headers = [*CSRC.glob("common/*"), CSRC / "cpu/scalar.h", *CSRC.glob("cuda/**/*h"), *EMULATOR.glob("**/*h")]
-    common = ["g++", "-std=c++17", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing", f"-I{EMULATOR}", f"-I{CSRC}"]
-    # The sanitised build doubles as the test of Turing, which multiplies bfloat16 without tensor cores.
-    checks = ["-fsanitize=address,alignment", "-fno-sanitize-recover", "--param=asan-stack=0", "-D__CUDA_ARCH__=750"]
-    jobs = [(source, ["-O1", *checks] if sanitize else ["-O2"]) for source in sorted(CSRC.glob("cuda/**/*.cu"))]
-    jobs.append((EMULATOR / "scheduler.cpp", ["-O1"]))
-    jobs.insert(0, (CSRC / "cuda/module.cpp", [f"-I{pybind11.get_include()}", f"-I{sysconfig.get_path('include')}"]))
+    binding = [f"-I{pybind11.get_include()}", f"-I{sysconfig.get_path('include')}"]
+    compiler = ["g++", "-std=c++17", "-fPIC", "-fvisibility=hidden", "-fno-strict-aliasing", *common, f"-I{CSRC}"]
 
     def make(name, command, inputs):
         digest = hashlib.sha256(b"".join([str(command).encode(), *(path.read_bytes() for path in sorted(inputs))]))
@@ -55,29 +51,58 @@ def build_emulator(folder, sanitize):
 
     def compile_source(job):
         source, flags = job
-        return make(f"{source.stem}.o", [*common, *flags, "-x", "c++", "-c", source], [source, *headers])
+        command = [*compiler, *(binding if source.stem == "module" else flags), "-x", "c++", "-c", source]
+        return make(f"{source.stem}.o", command, [source, *headers, *CSRC.glob("common/*")])
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         objects = list(pool.map(compile_source, jobs))
-    return make("cuda.so", ["g++", "-shared", *(checks[:1] if sanitize else []), *objects], [])
+    return make("module.so", ["g++", "-shared", *linking, *objects], [])
+
+
+def import_module(name, path):
+    specification = importlib.util.spec_from_file_location(name, path)
+    module = importlib.util.module_from_spec(specification)
+    specification.loader.exec_module(module)
+    return module
 
 
 @pytest.fixture(scope="session")
-def emulator_library(request, tmp_path_factory):
+def build_folder(request, tmp_path_factory):
     if not shutil.which("g++") or not sysconfig.get_platform().startswith("linux"):
-        pytest.skip("the CUDA emulator needs g++ on Linux")
+        pytest.skip("the emulators need g++ on Linux")
     cache = getattr(request.config, "cache", None)
-    folder = cache.mkdir("cuda-emulator") if cache else tmp_path_factory.mktemp("cuda-emulator")
-    return lambda sanitize: build_emulator(folder, sanitize)
+    return cache.mkdir("emulators") if cache else tmp_path_factory.mktemp("emulators")
+
+
+@pytest.fixture(scope="session")
+def emulator_library(build_folder):
+    """Compiles csrc/cuda for the CPU."""
+    headers = [CSRC / "cpu/scalar.h", *CSRC.glob("cuda/**/*h"), *EMULATOR.glob("**/*h")]
+    # The sanitised build doubles as the test of Turing, which multiplies bfloat16 without tensor cores.
+    checks = ["-fsanitize=address,alignment", "-fno-sanitize-recover", "--param=asan-stack=0", "-D__CUDA_ARCH__=750"]
+
+    def build(sanitize):
+        kernels = [(source, ["-O1", *checks] if sanitize else ["-O2"]) for source in sorted(CSRC.glob("cuda/**/*.cu"))]
+        jobs = [(CSRC / "cuda/module.cpp", []), *kernels, (EMULATOR / "scheduler.cpp", ["-O1"])]
+        return build_module(build_folder, [f"-I{EMULATOR}"], jobs, headers, checks[:1] if sanitize else [])
+
+    return build
 
 
 @pytest.fixture(scope="session")
 def emulated_kernels(request):
     path = os.environ.get("EMULATOR_LIBRARY") or request.getfixturevalue("emulator_library")(sanitize=False)
-    specification = importlib.util.spec_from_file_location("_cuda", path)
-    module = importlib.util.module_from_spec(specification)
-    specification.loader.exec_module(module)
-    return EmulatedKernels(module, torch.device("cpu"))
+    return EmulatedKernels(import_module("_cuda", path), torch.device("cpu"))
+
+
+@pytest.fixture(scope="session")
+def avx512_on_avx2(build_folder):
+    """The source of the AVX-512 kernels, bfloat16 products included, compiled for a processor with only AVX2."""
+    flags = ["-O1", "-mavx2", "-mfma", "-mf16c", "-Wno-psabi", "-DDEBLURKIT_ISA=baseline", "-include", AVX512]
+    jobs = [(source, flags) for source in sorted(CSRC.glob("cpu/**/*.cpp"))]
+    module = import_module("emulated._cpu", build_module(build_folder, [], jobs, [AVX512, *CSRC.glob("cpu/**/*.h")]))
+    cpu.lend_threads(module)
+    return module.baseline
 
 
 @pytest.fixture(autouse=True)
@@ -97,6 +122,8 @@ def aim_at(request):
         return
     if request.param == "emulated":
         kernels = request.getfixturevalue("emulated_kernels")
+    elif request.param == "avx512" and torch.backends.cpu.get_cpu_capability() == "AVX2":
+        kernels = request.getfixturevalue("avx512_on_avx2")
     else:
         from deblurkit import _cpu
 
