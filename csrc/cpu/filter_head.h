@@ -19,7 +19,7 @@ struct Band {
   int64_t first_pixel, pixels;  // counting through all images
 };
 
-// `guide` is dense and channels-last; `weight` is dense and of the guide's type; `bias` is of the accumulator's.
+// `guide` is dense in either layout; `weight` is dense and of the guide's type; `bias` is of the accumulator's.
 template <class E, int Lanes>
 class FilterHead {
   using S = Accumulator<E>;
@@ -116,14 +116,32 @@ class FilterHead {
   // A band of the guide as (pixels, row) of T, with zeros past its depth. It is copied to `buffer` only if it must be.
   template <class T>
   const T* guide_band(const Band& band, int64_t row, T* buffer) const {
-    if (row == depth && guide_.dtype == kDtype<T>) return static_cast<const T*>(guide_.data) + band.first_pixel * depth;
+    if (row == depth && guide_.dtype == kDtype<T> && !guide_is_planar())
+      return static_cast<const T*>(guide_.data) + band.first_pixel * depth;
     if (row != depth) clear(buffer, band.pixels * row);
-    pack_rows(guide_, band.first_pixel, band.pixels, row, buffer);
+    if (!guide_is_planar()) return pack_rows(guide_, band.first_pixel, band.pixels, row, buffer), buffer;
+    with_planar_band(band, [&](const auto* from, int64_t plane) {
+      transpose<S>(
+          depth, band.pixels,
+          [=](int64_t g, int64_t pixel, auto part) DEBLURKIT_LAMBDA {
+            prefetch(from + (g + kLanes<S>)*plane + pixel);
+            return load(from + g * plane + pixel, part);
+          },
+          [=](int64_t pixel, int64_t g, Vector<S> values, auto part)
+              DEBLURKIT_LAMBDA { store(buffer + pixel * row + g, values, part); });
+    });
     return buffer;
   }
 
   // The band that `predict` takes.
   const E* load_band(int64_t worker, const Band& band) const {
+    if (kTransposed && kWord<E> == 1 && guide_is_planar()) {  // in the product's order already
+      E* to = static_cast<E*>(words_.part(worker));
+      with_planar_band(band, [&](const auto* from, int64_t plane) {
+        for (int64_t g = 0; g < depth; ++g) convert(from + g * plane, to + g * band_pixels, band.pixels);
+      });
+      return to;
+    }
     const E* guide = guide_band(band, words() * kWord<E>, static_cast<E*>(guides_.part(worker)));
     return kTransposed ? to_words(guide, words() * kWord<E>, band.pixels, worker, band_pixels) : guide;
   }
@@ -157,6 +175,16 @@ class FilterHead {
   static constexpr int64_t kBiasCopies = kTransposed ? kLanes<E> : 1;
 
   int64_t words() const { return divide_up(depth, kWord<E>); }
+
+  bool guide_is_planar() const { return guide_.stride[1] != 1; }
+
+  // Calls body(the band in the guide's first channel, the distance to the next channel).
+  template <class Body>
+  void with_planar_band(const Band& band, Body body) const {
+    const int64_t plane = planes.height * planes.width, first = band.image * depth * plane + band.top * planes.width;
+    with_type_summed_in<S>(
+        guide_.dtype, [&](auto element) { body(static_cast<const decltype(element)*>(guide_.data) + first, plane); });
+  }
 
   // Transposes a matrix into the product's right operand, which is the guide's band or the group's weights.
   const E* to_words(const E* matrix, int64_t pitch, int64_t rows, int64_t part, int64_t to_pitch) const {

@@ -10,7 +10,7 @@ from deblurkit.ops import reference
 from deblurkit.ops.checks import ArgumentTypeError, check_companion, check_feature_map, check_slope
 from deblurkit.ops.choice import choose_native, kernels_for
 from deblurkit.ops.history import check_history, empty_history, run_chain, save_with_history
-from deblurkit.ops.layout import empty_in_layout_of
+from deblurkit.ops.layout import dense, empty_in_layout_of
 from deblurkit.ops.limits import GROUP_LANES, kernel_size_limit
 from deblurkit.ops.precision import accumulator, as_dtype, autocast_dtype
 from deblurkit.ops.registration import NativeOperator, recomputed_gradients
@@ -75,11 +75,8 @@ def _iterations(x: Tensor, weight: Tensor, kernel_size: int) -> int:
 
 def _head(guide: Tensor, weight: Tensor, bias: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     """The 1×1 convolution's operands as the kernels read them."""
-    return (
-        guide.contiguous(memory_format=torch.channels_last),
-        as_dtype(weight, guide.dtype).contiguous(),
-        as_dtype(bias, accumulator(guide.dtype)).contiguous(),
-    )
+    dtype = guide.dtype
+    return dense(guide), as_dtype(weight, dtype).contiguous(), as_dtype(bias, accumulator(dtype)).contiguous()
 
 
 def _allocate(

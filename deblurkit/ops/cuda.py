@@ -28,8 +28,8 @@ def _aligned(dense: Tensor) -> Tensor:
 
 
 def _pixel_rows(guide: Tensor) -> Tensor:
-    """A channels-last guide as a (B·H·W, G) matrix."""
-    return guide.permute(0, 2, 3, 1).flatten(0, 2)
+    """A guide as a dense (B·H·W, G) matrix."""
+    return guide.permute(0, 2, 3, 1).contiguous().flatten(0, 2)
 
 
 def _in_packets(matrix: Tensor) -> Tensor:
