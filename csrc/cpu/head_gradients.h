@@ -8,8 +8,8 @@
 
 namespace deblurkit::DEBLURKIT_ISA {
 
-// A worker owns its pixels of the guide's gradient. It keeps its own sums for the weight and bias, which are added up
-// in the workers' order after each iteration.
+// Workers that divide the rows each keep their own sums for the weight and bias, and workers that divide the groups
+// their own for the guide. These copies are added up in the workers' order.
 template <class Head>
 class HeadGradients {
   using S = typename Head::Sum;
@@ -19,18 +19,21 @@ class HeadGradients {
       : head_(head),
         guide_planes_{1, head.planes.batch, head.planes.height, head.planes.width, head.padded_depth},
         sums_size_(head.columns * (head.padded_depth + 1)),
-        grad_guide_(1, guide_planes_.size() * sizeof(S)),
-        sums_(head.workers * head.groups, sums_size_ * sizeof(S)),
+        guide_copies_(head.by_group ? head.workers : 1),
+        sums_copies_(head.by_group ? 1 : head.workers),
+        grad_guide_(guide_copies_, guide_planes_.size() * sizeof(S)),
+        sums_(sums_copies_ * head.groups, sums_size_ * sizeof(S)),
         weights_(head.groups, head.columns * head.padded_depth * sizeof(S)),
         guides_(head.workers, head.band_pixels * head.padded_depth * sizeof(S)),
         grad_filters_(head.workers, head.band_pixels * head.columns * sizeof(S)) {
-    const int64_t line = guide_planes_.line();
-    parallel_for(guide_planes_.rows(), line, [&](int64_t row) { clear(grad_guide() + row * line, line); });
+    for_each_guide_line([&](int64_t at, int64_t line) {
+      for (int64_t copy = 0; copy < guide_copies_; ++copy) clear(grad_guide(copy) + at, line);
+    });
   }
 
   void begin_iteration(int64_t n, int64_t group) const {
     convert(head_.select(n, group), static_cast<S*>(weights_.part(group)), head_.columns * head_.padded_depth);
-    for (int64_t worker = 0; worker < head_.workers; ++worker) clear(sums(worker, group), sums_size_);
+    for (int64_t copy = 0; copy < sums_copies_; ++copy) clear(sums(copy, group), sums_size_);
   }
 
   // The band that `absorb` takes.
@@ -45,7 +48,8 @@ class HeadGradients {
     const int64_t columns = head_.columns, pitch = head_.padded_depth, pixels = band.pixels;
     const int64_t per_pixel = Head::kTransposed ? 1 : columns, per_column = Head::kTransposed ? head_.band_pixels : 1;
     const S *gradient = grad_filters(worker), *weights = static_cast<const S*>(weights_.part(group));
-    S *to_guide = grad_guide() + band.first_pixel * pitch, *to_weight = sums(worker, group);
+    S* to_guide = grad_guide(worker % guide_copies_) + band.first_pixel * pitch;
+    S* to_weight = sums(worker % sums_copies_, group);
     multiply<S>(
         {pixels, pitch, columns, gradient, per_pixel, per_column, weights, pitch, to_guide, pitch, to_guide, pitch});
     multiply<S>(
@@ -66,10 +70,7 @@ class HeadGradients {
 
   void end_iteration(int64_t n, int64_t group, S* grad_weight, S* grad_bias) const {
     S* total = sums(0, group);
-    for (int64_t worker = 1; worker < head_.workers; ++worker) {
-      const S* share = sums(worker, group);
-      for (int64_t i = 0, size = sums_size_; i < size; ++i) total[i] += share[i];
-    }
+    for (int64_t copy = 1; copy < sums_copies_; ++copy) add(sums(copy, group), total, sums_size_);
     const int64_t depth = head_.depth, pitch = head_.padded_depth;
     head_.for_each_run(n, group, [&](int64_t column, int64_t row, int64_t count) {
       for (int64_t i = 0; i < count; ++i) convert(total + (column + i) * pitch, grad_weight + (row + i) * depth, depth);
@@ -78,10 +79,25 @@ class HeadGradients {
   }
 
   void write_guide(const View& to) const {
-    if (to.data) write_planes<S>(grad_guide(), guide_planes_, 1, to, head_.workers);
+    if (!to.data) return;
+    for_each_guide_line([&](int64_t at, int64_t line) {
+      for (int64_t copy = 1; copy < guide_copies_; ++copy) add(grad_guide(copy) + at, grad_guide(0) + at, line);
+    });
+    write_planes<S>(grad_guide(0), guide_planes_, 1, to, head_.workers);
   }
 
  private:
+  static void add(const S* from, S* to, int64_t count) {
+    for (int64_t i = 0; i < count; ++i) to[i] += from[i];
+  }
+
+  // Calls body(offset, length) for each row of the guide's gradient.
+  template <class Body>
+  void for_each_guide_line(Body body) const {
+    const int64_t line = guide_planes_.line();
+    parallel_for(guide_planes_.rows(), line * guide_copies_, [&](int64_t row) { body(row * line, line); });
+  }
+
   static S total_of(const S* values, int64_t count) {
     Vector<S> sums{};
     for_each_vector<S>(count, [&](int64_t i, auto part) DEBLURKIT_LAMBDA { sums += load(values + i, part); });
@@ -91,12 +107,13 @@ class HeadGradients {
     return total;
   }
 
-  S* grad_guide() const { return static_cast<S*>(grad_guide_.part(0)); }
-  S* sums(int64_t worker, int64_t group) const { return static_cast<S*>(sums_.part(worker * head_.groups + group)); }
+  S* grad_guide(int64_t copy) const { return static_cast<S*>(grad_guide_.part(copy)); }
+  S* sums(int64_t copy, int64_t group) const { return static_cast<S*>(sums_.part(copy * head_.groups + group)); }
 
   const Head& head_;
   const Planes guide_planes_;
   const int64_t sums_size_;  // (columns, padded_depth) for the weight, then (columns) for the bias
+  const int64_t guide_copies_, sums_copies_;
   const Scratch grad_guide_, sums_, weights_, guides_, grad_filters_;
 };
 

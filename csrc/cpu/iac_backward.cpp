@@ -23,10 +23,10 @@ void backward(View grad, View filters, View history, View grad_x, View grad_filt
               bool channels_last) {
   using S = Accumulator<T>;
   const Pieces pieces = Pieces::of(grad, filters, channels_last);
-  const LineShape shape = LineShape::of(pieces.planes, static_cast<int>(filters.size[2] / 2));
+  const LineShape shape = pieces.line_shape(filters);
   const Scratch lines(pieces.workers(), shape.backward_scratch() * sizeof(S));
   const Scratch turns(pieces.outer, 2 * pieces.planes.size() * sizeof(S));
-  const bool streamed = worth_streaming<T>(grad_filters, shape.run);
+  const bool streamed = worth_streaming<T>(grad_filters, shape.run());
   for (int64_t worker = 0; worker < pieces.workers(); ++worker) {
     clear(static_cast<S*>(lines.part(worker)), shape.backward_scratch());
   }
@@ -35,7 +35,7 @@ void backward(View grad, View filters, View history, View grad_x, View grad_filt
     const States<S> states = pieces.recorded(history, piece, slope);
     const States<S> gradients{static_cast<S*>(turns.part(piece.slot)), pieces.planes.size(), false, 1};
     const Chain<S> chain{pieces.planes, states, filters.size[1], pieces.inner};
-    chain.backward(pieces.of_map(grad, piece), pieces.of_map(grad_x, piece), gradients, [&](int64_t n) {
+    const auto iterate = [&](int64_t n) {
       parallel_shares(chain.planes.rows(), chain.workers, [&](int64_t worker, int64_t begin, int64_t end) {
         chain.for_each_image(begin, end, [&](int64_t image, int64_t first, int64_t last) {
           Taps<T> grad_taps = pieces.taps<T>(grad_filters, piece, image, n);
@@ -47,6 +47,9 @@ void backward(View grad, View filters, View history, View grad_x, View grad_filt
           });
         });
       });
+    };
+    chain.backward(pieces.of_map(grad, piece), pieces.of_map(grad_x, piece), gradients, [&] {
+      for (int64_t n = chain.iterations - 1; n >= 0; --n) iterate(n);
     });
   });
 }

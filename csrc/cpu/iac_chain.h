@@ -22,11 +22,11 @@ struct Chain {
     write_planes<S>(states.at(iterations), planes, states.slope_at(iterations), out, workers);
   }
 
-  // Calls iterate(n) for each iteration from the last, between reading grad and writing grad_x.
+  // Likewise from the last iteration to the first, between reading grad and writing grad_x.
   template <class Iterate>
   void backward(const View& grad, const View& grad_x, const States<S>& gradients, Iterate iterate) const {
     read_planes(grad, planes, gradients.at(iterations), workers);
-    for (int64_t n = iterations - 1; n >= 0; --n) iterate(n);
+    iterate();
     write_planes<S>(gradients.at(0), planes, 1, grad_x, workers);
   }
 

@@ -10,7 +10,7 @@ template <class T>
 void forward(View x, View filters, View out, View history, Accumulator<T> slope, bool channels_last) {
   using S = Accumulator<T>;
   const Pieces pieces = Pieces::of(x, filters, channels_last);
-  const LineShape shape = LineShape::of(pieces.planes, static_cast<int>(filters.size[2] / 2));
+  const LineShape shape = pieces.line_shape(filters);
   const Scratch lines(pieces.workers(), shape.forward_scratch() * sizeof(S));
   const Scratch turns(pieces.outer, history.data ? 0 : 2 * pieces.planes.size() * sizeof(S));
 
@@ -30,7 +30,7 @@ void forward(View x, View filters, View out, View history, Accumulator<T> slope,
       });
     };
     chain.forward(pieces.of_map(x, piece), pieces.of_map(out, piece), [&] {
-      if (channels_last) {
+      if (shape.by_pixel) {
         return sweep_wavefront(chain.planes, chain.iterations, shape.kernel_size / 2, chain.workers,
                                [&](int64_t worker, int64_t n, int64_t row) { filter(worker, n, row, row + 1); });
       }

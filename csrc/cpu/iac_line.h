@@ -48,19 +48,11 @@ struct Taps {
 
 struct LineShape {
   int64_t height, width, lanes;
-  int64_t runs, run;  // runs × run = width × lanes
+  bool by_pixel;  // whether a run is a pixel, and not the whole row
   int kernel_size;
 
-  DEBLURKIT_INLINE static LineShape of(const Planes& planes, int kernel_size) {
-    const bool whole_row = planes.lanes == 1;
-    return {planes.height,
-            planes.width,
-            planes.lanes,
-            whole_row ? 1 : planes.width,
-            whole_row ? planes.width : planes.lanes,
-            kernel_size};
-  }
-
+  DEBLURKIT_INLINE int64_t runs() const { return by_pixel ? width : 1; }
+  DEBLURKIT_INLINE int64_t run() const { return by_pixel ? lanes : width; }
   DEBLURKIT_INLINE int64_t line() const { return width * lanes; }
 
   // A scratch line has a margin on each side for the taps that reach past the border.
@@ -80,9 +72,9 @@ DEBLURKIT_INLINE void with_kernel_size(int kernel_size, Body body) {
 // Calls body(place) for each vector of a line.
 template <class S, class Body>
 DEBLURKIT_INLINE void for_each_place(const LineShape& shape, Body body) {
-  for (int64_t run = 0; run < shape.runs; ++run) {
-    for_each_vector<S>(shape.run, [&](int64_t i, auto part) DEBLURKIT_LAMBDA {
-      body(Place<decltype(part)>{run * shape.run + i, run, i, part});
+  for (int64_t run = 0; run < shape.runs(); ++run) {
+    for_each_vector<S>(shape.run(), [&](int64_t i, auto part) DEBLURKIT_LAMBDA {
+      body(Place<decltype(part)>{run * shape.run() + i, run, i, part});
     });
   }
 }
@@ -102,7 +94,7 @@ DEBLURKIT_INLINE void forward_rows(const LineShape shape, const Taps<const T> fi
                                    int64_t first, int64_t last, S* scratch, S* output) {
   const int size = K ? K : shape.kernel_size, radius = size / 2;
   // Away from the top and bottom, dense rows are one run: no partial vector ends each, and no loop starts afresh.
-  const bool joined = K == 3 && shape.lanes == 1 && first_taps.row_stride == shape.width && shape.width >= kLanes<S>;
+  const bool joined = K == 3 && !shape.by_pixel && first_taps.row_stride == shape.width && shape.width >= kLanes<S>;
   for (int64_t y = first, rows; y < last; y += rows) {
     rows = joined && y > 0 ? greater<int64_t>(lesser(last, shape.height - 1) - y, 1) : 1;
     const Taps<const T> taps = first_taps.row(y - first);
@@ -128,7 +120,7 @@ DEBLURKIT_INLINE void forward_rows(const LineShape shape, const Taps<const T> fi
       const auto consume = [&](auto at, const auto& window) DEBLURKIT_LAMBDA {
         horizontal(at, [&](int reach) DEBLURKIT_LAMBDA { return window.at(reach, &Column::sum); });
       };
-      walk<S, true>(shape.width, shape.lanes, produce, consume, rows);
+      walk<S, true>(shape.width, shape.lanes, shape.by_pixel, produce, consume, rows);
     } else {
       S* sums = scratch + shape.margin();
       for_each_place<S>(shape, [&](auto at) DEBLURKIT_LAMBDA { store(sums + at.index, vertical(at), at.part); });
@@ -227,7 +219,7 @@ DEBLURKIT_INLINE void backward_line(const LineShape shape, const Taps<const T> t
       const Vector<S> sum = begin(at, [&](int tap, Vector<S> value) DEBLURKIT_LAMBDA { sends[tap] = value; });
       return Column{sum, sends[0], sends[1], sends[2]};
     };
-    walk<S>(shape.width, shape.lanes, produce, [&](auto at, const auto& window) DEBLURKIT_LAMBDA {
+    walk<S>(shape.width, shape.lanes, shape.by_pixel, produce, [&](auto at, const auto& window) DEBLURKIT_LAMBDA {
       finish(at, window.here.kept + window.received(&Column::leftward, &Column::rightward),
              [&](int reach) DEBLURKIT_LAMBDA { return window.at(reach, &Column::sum); });
     });

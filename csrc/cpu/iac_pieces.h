@@ -39,6 +39,13 @@ struct Pieces {
 
   int64_t workers() const { return outer * inner; }
 
+  // One channel's filters count as contiguous, but may still lie a pixel at a time.
+  bool by_pixel(const View& filters) const { return channels_last || (filters.stride[5] != 1 && planes.width > 1); }
+
+  LineShape line_shape(const View& filters) const {
+    return {planes.height, planes.width, planes.lanes, by_pixel(filters), static_cast<int>(filters.size[2] / 2)};
+  }
+
   View of_map(const View& map, const Piece& piece) const {
     return channels_last ? map : channels_as_images(map, piece.image, piece.channel, planes.batch);
   }
@@ -70,7 +77,7 @@ struct Pieces {
     // The best distances were measured on Zen 5 (AVX-512) and Zen 3 (AVX2).
     constexpr int64_t kPixelsAhead = DEBLURKIT_VECTOR_BYTES == 64 ? 8 : 2, kElementsAhead = 1024 / sizeof(T);
     return {static_cast<T*>(filters.data) + start + n * stride[1], stride[2], stride[5], stride[4],
-            channels_last ? kPixelsAhead * stride[5] : kElementsAhead};
+            by_pixel(filters) ? kPixelsAhead * stride[5] : kElementsAhead};
   }
 };
 

@@ -28,12 +28,13 @@ void backward(const Head& head, View grad, View history, View grad_x, View grad_
   const Chain<S> chain{
       planes, {static_cast<S*>(history.data), planes.size(), true, S(slope)}, head.iterations, head.workers};
 
-  const auto run_image = [&](int64_t n, int64_t worker, int64_t image, int64_t first, int64_t last) {
+  const auto run_image = [&](int64_t n, const Share& share, int64_t image, int64_t first, int64_t last) {
+    const int64_t worker = share.worker;
     const auto run_band = [&](const Band& band) {
       const bool owned = first <= band.top && band.top < last;
       const auto* guide = head.load_band(worker, band);
       const S* wide_guide = head_gradients.load_band(worker, band);
-      for (int64_t group = 0; group < head.groups; ++group) {
+      for (int64_t group = share.first_group; group < share.end_group; ++group) {
         // No gradient depends on the value of the last tap, the bias.
         const S* filters = head.predict(worker, group, guide, band.pixels, head.taps - 1);
         for (int64_t plane = 0; plane < head.group_planes; ++plane) {
@@ -52,16 +53,15 @@ void backward(const Head& head, View grad, View history, View grad_x, View grad_
     head.for_each_band(image, last, lesser(last + radius, planes.height), run_band);
   };
 
-  chain.backward(grad, grad_x, gradients, [&](int64_t n) {
-    head.for_each_group([&](int64_t group) { head_gradients.begin_iteration(n, group); });
-    parallel_shares(planes.rows(), head.workers, [&](int64_t worker, int64_t begin, int64_t end) {
-      chain.for_each_image(
-          begin, end, [&](int64_t image, int64_t first, int64_t last) { run_image(n, worker, image, first, last); });
-    });
-    head.for_each_group([&](int64_t group) {
-      head_gradients.end_iteration(n, group, static_cast<S*>(grad_weight.data), static_cast<S*>(grad_bias.data));
-    });
-  });
+  const auto begin = [&](int64_t n, int64_t group) { head_gradients.begin_iteration(n, group); };
+  const auto run = [&](int64_t n, const Share& share) {
+    chain.for_each_image(share.begin, share.end,
+                         [&](int64_t image, int64_t first, int64_t last) { run_image(n, share, image, first, last); });
+  };
+  const auto end = [&](int64_t n, int64_t group) {
+    head_gradients.end_iteration(n, group, static_cast<S*>(grad_weight.data), static_cast<S*>(grad_bias.data));
+  };
+  chain.backward(grad, grad_x, gradients, [&] { head.for_each_iteration(true, begin, run, end); });
   head_gradients.write_guide(grad_guide);
 }
 

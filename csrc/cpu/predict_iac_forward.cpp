@@ -14,9 +14,10 @@ void forward(const Head& head, View x, View out, View history, double slope) {
                          history.data != nullptr, S(slope)};
   const Chain<S> chain{planes, states, head.iterations, head.workers};
 
-  const auto run_band = [&](int64_t n, int64_t worker, const Band& band) {
+  const auto run_band = [&](int64_t n, const Share& share, const Band& band) {
+    const int64_t worker = share.worker;
     const auto* guide = head.load_band(worker, band);
-    for (int64_t group = 0; group < head.groups; ++group) {
+    for (int64_t group = share.first_group; group < share.end_group; ++group) {
       const S* filters = head.predict(worker, group, guide, band.pixels, head.taps);
       for (int64_t plane = 0; plane < head.group_planes; ++plane) {
         const int64_t at = chain.plane_offset(group * head.group_planes + plane, band.image);
@@ -29,16 +30,13 @@ void forward(const Head& head, View x, View out, View history, double slope) {
     }
   };
 
-  chain.forward(x, out, [&] {
-    for (int64_t n = 0; n < head.iterations; ++n) {
-      head.for_each_group([&](int64_t group) { head.select(n, group); });
-      parallel_shares(planes.rows(), head.workers, [&](int64_t worker, int64_t begin, int64_t end) {
-        chain.for_each_image(begin, end, [&](int64_t image, int64_t first, int64_t last) {
-          head.for_each_band(image, first, last, [&](const Band& band) { run_band(n, worker, band); });
-        });
-      });
-    }
-  });
+  const auto select = [&](int64_t n, int64_t group) { head.select(n, group); };
+  const auto run = [&](int64_t n, const Share& share) {
+    chain.for_each_image(share.begin, share.end, [&](int64_t image, int64_t first, int64_t last) {
+      head.for_each_band(image, first, last, [&](const Band& band) { run_band(n, share, band); });
+    });
+  };
+  chain.forward(x, out, [&] { head.for_each_iteration(false, select, run, Nothing{}); });
 
   // The history has room for whole groups of lanes. No part of an operator's output is left undefined.
   if (const int64_t spare = history.data ? bytes_in(history) / sizeof(S) / (head.iterations + 1) - planes.size() : 0) {

@@ -54,8 +54,9 @@ DEBLURKIT_INLINE void walk_channels(int64_t width, int64_t lanes, int64_t lane, 
 // Calls produce(place) once for each vector of a row, and consume(place, window) once its neighbours exist.
 // `Joined` and `rows` are as for `slide`, so only contiguous rows can be joined.
 template <class S, bool Joined = false, class Produce, class Consume>
-DEBLURKIT_INLINE void walk(int64_t width, int64_t lanes, Produce produce, Consume consume, int64_t rows = 1) {
-  if (lanes == 1) {
+DEBLURKIT_INLINE void walk(int64_t width, int64_t lanes, bool by_pixel, Produce produce, Consume consume,
+                           int64_t rows = 1) {
+  if (!by_pixel) {
     return slide<S, Joined>(
         width, [&](int64_t x, auto part) DEBLURKIT_LAMBDA { return produce(Place<decltype(part)>{x, 0, x, part}); },
         [&](int64_t x, auto part, const auto& window)

@@ -66,9 +66,9 @@ def _empty_filters(like: Tensor, lanes: int) -> Tensor:
 
 
 def _readable(filters: Tensor, lanes: int) -> Tensor:
-    """The kernels take any strides, so long as the axis that they vectorise is dense."""
+    """The kernels take any strides, so long as the axis that they vectorise is dense or there is one channel."""
     axis = 5 if lanes == 1 else 3
-    if filters.stride(axis) == 1 or filters.shape[axis] == 1:
+    if filters.stride(axis) == 1 or filters.shape[axis] == 1 or filters.shape[3] == 1:
         return filters
     return _empty_filters(filters, lanes).copy_(filters)
 

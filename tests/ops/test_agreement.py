@@ -131,6 +131,13 @@ def test_inputs_in_different_layouts(target, chain, call, agrees):
     agrees(function, packed[0], *planar[1:])
 
 
+@pytest.mark.parametrize("size", [3, 5])
+def test_one_channel_is_read_with_any_strides(target, size, layout, dtype, call, agrees):
+    function, (x, filters) = call("iac", (2, 1, 12, 20), target, dtype, layout, size=size, iterations=3)
+    for view in (filters, filters.mT.contiguous().mT, filters[..., :1].expand_as(filters)):
+        agrees(function, x, view)
+
+
 def test_broadcast_and_cropped_filters(target, sample, agrees):
     x = sample((2, 3, 4, 5), target)
     agrees(ops.iac, x, sample((1, 2, 7, 3, 1, 1), target).expand(2, -1, -1, -1, 4, 5))

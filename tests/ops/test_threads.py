@@ -20,10 +20,23 @@ def test_three_workers_match_one(operator, shape, layout, call, run):
         alone = run(function, inputs)
         torch.set_num_threads(3)
         shared = run(function, inputs)
-    # Only predict_iac's weight and bias are summed over workers.
+    # On images this large, only predict_iac's weight and bias are summed over workers.
     assert all(map(torch.equal, alone[:3], shared[:3]))
     for one, three in zip(alone[3:], shared[3:], strict=True):
         torch.testing.assert_close(three, one, rtol=0, atol=1e-5 * float(one.abs().max()))
+
+
+@pytest.mark.parametrize("shape", [(1, 96, 4, 6), (2, 70, 3, 5)])
+@pytest.mark.parametrize("threads", [2, 3, 5])
+def test_workers_that_divide_the_channels_of_a_small_image(shape, threads, layout, call, run):
+    function, inputs = call("predict_iac", shape, "cpu", layout=layout, iterations=3, depth=40)
+    with ops.backend("native"):
+        alone = run(function, inputs)
+        torch.set_num_threads(threads)
+        shared, again = run(function, inputs), run(function, inputs)
+    assert all(map(torch.equal, shared, again))
+    torch.testing.assert_close(shared.pop(2), alone.pop(2))  # the guide's gradient is summed over workers
+    assert all(map(torch.equal, alone, shared))
 
 
 @pytest.mark.parametrize("shape", [(1, 24, 40, 50), (2, 24, 5, 300), (3, 24, 7, 100), (1, 1, 150, 257)])
