@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.profiler import record_function
 
 from deblurkit.ops.choice import kernels_for, kernels_on
+from deblurkit.ops.kernels import Available
 from deblurkit.ops.layout import is_channels_last
 from deblurkit.ops.precision import autocast_dtype
 from deblurkit.ops.registration import is_plain
@@ -35,7 +36,8 @@ def can_convolve(x: Tensor, weight: Tensor, bias: Tensor | None = None, addend: 
             for tensor, shape in zip(tensors, shapes, strict=True)
         )
         and is_plain(tensors)
-        and kernels_on(x.device).detail != "baseline"  # which may have no vectors at all
+        and isinstance(found := kernels_on(x.device), Available)
+        and found.vectorised
     )
 
 

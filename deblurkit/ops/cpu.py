@@ -41,4 +41,4 @@ def load() -> Available | Unavailable:
         reason = f"torch {torch.__version__} does not share its threads ({error})"
         return Unavailable(reason, "Install torch 2.10 or later.", surprising=True)
     best = instruction_sets(module)[0]
-    return Available(getattr(module, best), best)
+    return Available(getattr(module, best), best, vectorised=best != "baseline")

@@ -14,6 +14,7 @@ class KernelsUnavailableError(RuntimeError):
 class Available:
     kernels: Any  # has the functions of csrc/cpu/kernels.h
     detail: str
+    vectorised: bool = True  # the CPU's baseline build may have no vectors at all
 
 
 @dataclass(frozen=True)
