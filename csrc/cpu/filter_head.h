@@ -8,7 +8,7 @@
 #include "cpu/iac_line.h"
 #include "cpu/memory.h"
 #include "cpu/product.h"
-#include "cpu/threads.h"
+#include "cpu/schedule.h"
 #include "cpu/transpose.h"
 
 namespace deblurkit::DEBLURKIT_ISA {
@@ -17,16 +17,6 @@ namespace deblurkit::DEBLURKIT_ISA {
 struct Band {
   int64_t image, top, rows;
   int64_t first_pixel, pixels;  // counting through all images
-};
-
-// A worker's part of an iteration: the rows [begin, end), counting through all images, of some groups.
-struct Share {
-  int64_t worker, begin, end;
-  int64_t first_group, end_group;
-};
-
-struct Nothing {
-  void operator()(int64_t, int64_t) const {}
 };
 
 // `guide` is dense in either layout; `weight` is dense and of the guide's type; `bias` is of the accumulator's.
@@ -48,8 +38,7 @@ class FilterHead {
   const int64_t columns;              // a pixel's filters for one group: (taps, channels)
   const int64_t depth, padded_depth;  // of the guide
   const int64_t band_rows, band_pixels;
-  const bool by_group;  // whether the workers divide the groups among them, and not the rows
-  const int64_t workers;
+  const Schedule schedule;
 
   FilterHead(const View& x, const View& guide, const View& weight, const View& bias, int size)
       : planes(Planes::of(x, Lanes)),
@@ -64,21 +53,21 @@ class FilterHead {
         padded_depth(round_up(depth, kLanes<E>)),
         band_rows(lesser(divide_up(kBandPixels, planes.width), planes.height)),
         band_pixels(odd_lines(band_rows * planes.width)),
-        by_group(suits_groups()),
-        workers(by_group ? group_workers() : row_workers()),
+        schedule(Schedule::of(planes, groups, iterations, columns * (1 + depth / 16), 4 * columns * padded_depth)),
         guide_(guide),
         weight_(weight),
         bias_(bias),
         weights_(groups, columns * padded_depth * sizeof(E)),
-        words_(kTransposed ? workers : groups, (kTransposed ? band_pixels : columns) * padded_depth * sizeof(E)),
+        words_(kTransposed ? schedule.workers : groups,
+               (kTransposed ? band_pixels : columns) * padded_depth * sizeof(E)),
         biases_(groups, columns * kBiasCopies * sizeof(S)),
-        guides_(workers, band_pixels * padded_depth * sizeof(E)),
-        filters_(workers, band_pixels * columns * sizeof(S)) {
-    for_each_group([&](int64_t group) {  // the padding, which `select` leaves alone
+        guides_(schedule.workers, band_pixels * padded_depth * sizeof(E)),
+        filters_(schedule.workers, band_pixels * columns * sizeof(S)) {
+    schedule.for_each_group([&](int64_t group) {  // the padding, which `select` leaves alone
       clear(static_cast<E*>(weights_.part(group)), columns * padded_depth);
       clear(static_cast<S*>(biases_.part(group)), columns);
     });
-    for (int64_t worker = 0; kTransposed && worker < workers; ++worker) {  // likewise for `load_band`
+    for (int64_t worker = 0; kTransposed && worker < schedule.workers; ++worker) {  // likewise for `load_band`
       clear(static_cast<E*>(words_.part(worker)), band_pixels * padded_depth);
     }
   }
@@ -94,30 +83,6 @@ class FilterHead {
     if constexpr (kTransposed) return body(0, n * taps * channels, taps * channels);
     for (int64_t tap = 0; tap < taps; ++tap) {
       body(tap * Lanes, (n * taps + tap) * channels + group * Lanes, lesser<int64_t>(channels - group * Lanes, Lanes));
-    }
-  }
-
-  // Takes every group through the iterations: begin(n, group), then run(n, share) for all its rows, then end(n, group).
-  template <class Begin, class Run, class End>
-  void for_each_iteration(bool backwards, Begin begin, Run run, End end) const {
-    const auto iteration = [&](int64_t step) { return backwards ? iterations - 1 - step : step; };
-    if (by_group) {
-      return parallel_shares(groups, workers, [&](int64_t worker, int64_t first, int64_t last) {
-        for (int64_t group = first; group < last; ++group) {
-          for (int64_t step = 0; step < iterations; ++step) {
-            const int64_t n = iteration(step);
-            begin(n, group), run(n, Share{worker, 0, planes.rows(), group, group + 1}), end(n, group);
-          }
-        }
-      });
-    }
-    for (int64_t step = 0; step < iterations; ++step) {
-      const int64_t n = iteration(step);
-      for_each_group([&](int64_t group) { begin(n, group); });
-      parallel_shares(planes.rows(), workers, [&](int64_t worker, int64_t first, int64_t last) {
-        run(n, Share{worker, first, last, 0, groups});
-      });
-      if constexpr (!std::is_same_v<End, Nothing>) for_each_group([&](int64_t group) { end(n, group); });
     }
   }
 
@@ -206,25 +171,6 @@ class FilterHead {
   static constexpr int64_t kBiasCopies = kTransposed ? kLanes<E> : 1;
 
   int64_t words() const { return divide_up(depth, kWord<E>); }
-
-  int64_t pixel_cost() const { return columns * (1 + depth / 16); }
-  int64_t row_workers() const { return count_workers(planes.rows(), planes.width * groups * pixel_cost()); }
-  int64_t group_workers() const {
-    return count_workers(groups, planes.rows() * planes.width * pixel_cost() * iterations);
-  }
-
-  // Workers that divide the rows must fetch each other's weights and wait at every iteration, which tells on a small
-  // image. Those that divide the groups need neither, but read the guide again for each.
-  bool suits_groups() const {
-    constexpr int64_t kSharingInPixels = 48;
-    const int64_t pixels = planes.rows() * planes.width, each = divide_up(planes.rows(), row_workers()) * planes.width;
-    return divide_up(groups, group_workers()) * (pixels + pixels / 8) < groups * (each + kSharingInPixels);
-  }
-
-  template <class Body>
-  void for_each_group(Body body) const {
-    parallel_for(groups, 4 * columns * padded_depth, body);
-  }
 
   bool guide_is_planar() const { return guide_.stride[1] != 1; }
 

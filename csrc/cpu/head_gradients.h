@@ -19,13 +19,13 @@ class HeadGradients {
       : head_(head),
         guide_planes_{1, head.planes.batch, head.planes.height, head.planes.width, head.padded_depth},
         sums_size_(head.columns * (head.padded_depth + 1)),
-        guide_copies_(head.by_group ? head.workers : 1),
-        sums_copies_(head.by_group ? 1 : head.workers),
+        guide_copies_(head.schedule.by_group ? head.schedule.workers : 1),
+        sums_copies_(head.schedule.by_group ? 1 : head.schedule.workers),
         grad_guide_(guide_copies_, guide_planes_.size() * sizeof(S)),
         sums_(sums_copies_ * head.groups, sums_size_ * sizeof(S)),
         weights_(head.groups, head.columns * head.padded_depth * sizeof(S)),
-        guides_(head.workers, head.band_pixels * head.padded_depth * sizeof(S)),
-        grad_filters_(head.workers, head.band_pixels * head.columns * sizeof(S)) {
+        guides_(head.schedule.workers, head.band_pixels * head.padded_depth * sizeof(S)),
+        grad_filters_(head.schedule.workers, head.band_pixels * head.columns * sizeof(S)) {
     for_each_guide_line([&](int64_t at, int64_t line) {
       for (int64_t copy = 0; copy < guide_copies_; ++copy) clear(grad_guide(copy) + at, line);
     });
@@ -83,7 +83,7 @@ class HeadGradients {
     for_each_guide_line([&](int64_t at, int64_t line) {
       for (int64_t copy = 1; copy < guide_copies_; ++copy) add(grad_guide(copy) + at, grad_guide(0) + at, line);
     });
-    write_planes<S>(grad_guide(0), guide_planes_, 1, to, head_.workers);
+    write_planes<S>(grad_guide(0), guide_planes_, 1, to, head_.schedule.workers);
   }
 
  private:

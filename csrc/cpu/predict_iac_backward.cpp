@@ -22,11 +22,12 @@ void backward(const Head& head, View grad, View history, View grad_x, View grad_
   const HeadGradients<Head> head_gradients(head);
   const Planes& planes = head.planes;
   const int64_t line_scratch = head.line_shape().backward_scratch(), radius = head.kernel_size / 2;
-  const Scratch lines(head.workers, line_scratch * sizeof(S)), turns(1, 2 * planes.size() * sizeof(S));
-  for (int64_t worker = 0; worker < head.workers; ++worker) clear(static_cast<S*>(lines.part(worker)), line_scratch);
+  const Scratch lines(head.schedule.workers, line_scratch * sizeof(S)), turns(1, 2 * planes.size() * sizeof(S));
+  for (int64_t worker = 0; worker < head.schedule.workers; ++worker)
+    clear(static_cast<S*>(lines.part(worker)), line_scratch);
   const States<S> gradients{static_cast<S*>(turns.part(0)), planes.size(), false, 1};
   const Chain<S> chain{
-      planes, {static_cast<S*>(history.data), planes.size(), true, S(slope)}, head.iterations, head.workers};
+      planes, {static_cast<S*>(history.data), planes.size(), true, S(slope)}, head.iterations, head.schedule.workers};
 
   const auto run_image = [&](int64_t n, const Share& share, int64_t image, int64_t first, int64_t last) {
     const int64_t worker = share.worker;
@@ -61,7 +62,7 @@ void backward(const Head& head, View grad, View history, View grad_x, View grad_
   const auto end = [&](int64_t n, int64_t group) {
     head_gradients.end_iteration(n, group, static_cast<S*>(grad_weight.data), static_cast<S*>(grad_bias.data));
   };
-  chain.backward(grad, grad_x, gradients, [&] { head.for_each_iteration(true, begin, run, end); });
+  chain.backward(grad, grad_x, gradients, [&] { head.schedule.for_each_iteration(true, begin, run, end); });
   head_gradients.write_guide(grad_guide);
 }
 

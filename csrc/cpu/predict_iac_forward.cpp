@@ -8,11 +8,11 @@ namespace {
 template <class Head, class S = typename Head::Sum>
 void forward(const Head& head, View x, View out, View history, double slope) {
   const Planes& planes = head.planes;
-  const Scratch lines(head.workers, head.line_shape().forward_scratch() * sizeof(S));
+  const Scratch lines(head.schedule.workers, head.line_shape().forward_scratch() * sizeof(S));
   const Scratch turns(1, history.data ? 0 : 2 * planes.size() * sizeof(S));
   const States<S> states{static_cast<S*>(history.data ? history.data : turns.part(0)), planes.size(),
                          history.data != nullptr, S(slope)};
-  const Chain<S> chain{planes, states, head.iterations, head.workers};
+  const Chain<S> chain{planes, states, head.iterations, head.schedule.workers};
 
   const auto run_band = [&](int64_t n, const Share& share, const Band& band) {
     const int64_t worker = share.worker;
@@ -36,7 +36,7 @@ void forward(const Head& head, View x, View out, View history, double slope) {
       head.for_each_band(image, first, last, [&](const Band& band) { run_band(n, share, band); });
     });
   };
-  chain.forward(x, out, [&] { head.for_each_iteration(false, select, run, Nothing{}); });
+  chain.forward(x, out, [&] { head.schedule.for_each_iteration(false, select, run); });
 
   // The history has room for whole groups of lanes. No part of an operator's output is left undefined.
   if (const int64_t spare = history.data ? bytes_in(history) / sizeof(S) / (head.iterations + 1) - planes.size() : 0) {
