@@ -36,8 +36,12 @@ class HeadGradients {
     for (int64_t copy = 0; copy < sums_copies_; ++copy) clear(sums(copy, group), sums_size_);
   }
 
-  // The band that `absorb` takes.
-  const S* load_band(int64_t worker, const Band& band) const {
+  // The band that `absorb` takes. Usually that is the one that the head has `loaded`.
+  template <class E>
+  const S* load_band(int64_t worker, const Band& band, const E* loaded) const {
+    if constexpr (std::is_same_v<E, S> && !Head::kTransposed) {
+      if (head_.depth == head_.padded_depth) return loaded;
+    }
     return head_.guide_band(band, head_.padded_depth, static_cast<S*>(guides_.part(worker)));
   }
 

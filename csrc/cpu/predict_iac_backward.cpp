@@ -34,7 +34,7 @@ void backward(const Head& head, View grad, View history, View grad_x, View grad_
     const auto run_band = [&](const Band& band) {
       const bool owned = first <= band.top && band.top < last;
       const auto* guide = head.load_band(worker, band);
-      const S* wide_guide = head_gradients.load_band(worker, band);
+      const S* wide_guide = owned ? head_gradients.load_band(worker, band, guide) : nullptr;
       for (int64_t group = share.first_group; group < share.end_group; ++group) {
         // No gradient depends on the value of the last tap, the bias.
         const S* filters = head.predict(worker, group, guide, band.pixels, head.taps - 1);
